@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: MIT */
+/* Decodes a recording into a sink. Every output format is a sink; none reads packets itself. */
+#ifndef PTCAP_DECODE_DECODE_H
+#define PTCAP_DECODE_DECODE_H
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "decode/recording.h"
+#include "pt/flow.h"
+
+enum slice_type {
+	SLICE_EDGES,
+	SLICE_EVENT,
+	SLICE_RECORD, /* a sideband record or an ordinary sample, in its place in time */
+};
+
+/* A piece of one stream's flow, in one task and one address space. */
+struct slice {
+	enum slice_type type;
+	u32 begin, end; /* SLICE_EDGES: positions in flow->edges */
+	/* Gives the time of the event, or of edge @begin; later marks follow it in memory. */
+	const struct pt_mark *mark;
+	const struct pt_flow *flow;
+	const struct pt_event *event;
+	const struct sideband *record;
+	const struct stream *stream;
+	const struct task *task;
+	const struct view *view;
+};
+
+/* Slices in time order. They stay valid until the batch is committed. */
+struct batch {
+	ARRAY(struct slice) slices;
+	const struct pt_edge *edges; /* by number; the same for the whole decode */
+	void *state; /* the sink's; NULL at first, then kept when the batch is used again */
+};
+
+/* Errors with one cause. */
+struct trouble {
+	enum pt_error error;
+	char *cause; /* for missing code: names the file and the remedy. Otherwise NULL. */
+	u64 count;
+};
+
+struct totals {
+	u64 trace_bytes, skipped_bytes; /* skipped: before a first PSB, or lost to errors */
+	u64 instructions, branches;
+	u64 errors, gaps; /* gaps are overflows and lost data, which errors leaves out */
+	u64 guest_spans;
+	ARRAY(struct trouble) troubles;
+	/* With wants.counts, while the sink finishes: how often each edge ran. */
+	const struct pt_edge *edges;
+	const u64 *counts;
+	u32 nr_edges;
+};
+
+enum period_unit {
+	PERIOD_NONE,
+	PERIOD_INSTRUCTIONS,
+	PERIOD_TSC
+};
+
+/* The less a sink asks for, the faster the decode. */
+struct wants {
+	u16 edges;  /* list the edges that have any of these enum pt_flag */
+	u32 events; /* bit mask by enum pt_event_type */
+	bool records;
+	bool counts;
+	/* Give each branch that a packet decides an edge of its own, to time every instruction. */
+	bool instruction_times;
+	bool ticks;
+	enum period_unit period_unit; /* for PT_EVENT_SAMPLE */
+	u64 period;
+	u32 batch_edges; /* about how many edges a batch should hold */
+};
+
+/*
+ * Each batch passes through the three steps, any of which may be NULL. They return 0, a negative
+ * errno, or SINK_DONE to end the decode early.
+ */
+#define SINK_DONE 1
+struct sink {
+	struct wants wants;
+	/* One batch at a time, in order: the place for state that runs through the trace. */
+	int (*prepare)(struct sink *sink, struct batch *batch, struct error *err);
+	/* Many at once, on threads numbered below decode_options.threads. */
+	int (*render)(struct sink *sink, struct batch *batch, int thread, struct error *err);
+	/* One at a time, in order; perhaps while a later batch is being prepared. */
+	int (*commit)(struct sink *sink, struct batch *batch, struct error *err);
+	void (*free_state)(void *state);
+	int (*finish)(struct sink *sink, const struct totals *totals, struct error *err);
+	void (*free)(struct sink *sink);
+};
+
+struct tsc_range {
+	u64 first, last;
+};
+
+struct log_options {
+	FILE *(*open)(void *context,
+		      struct error *err); /* called at the first line; NULL: no log */
+	void *context;
+	bool errors_only;
+	size_t size; /* of what is kept before each error */
+};
+
+struct decode_options {
+	int threads;
+	u32 max_loops;
+	int quick; /* 1: addresses from TIP and FUP only; 2: from PSB+ only */
+	/* Only trace that may hold these times is decoded; the sink trims the edges. Sorted. */
+	const struct tsc_range *ranges;
+	size_t nr_ranges;
+	u32 shard, nr_shards; /* 0 shards: everything */
+	struct log_options log;
+};
+
+/* @totals is filled even when the decode fails. */
+int decode_run(struct recording *recording, const struct decode_options *options, struct sink *sink,
+	       struct totals *totals, struct error *err);
+void totals_free(struct totals *totals);
+
+#endif

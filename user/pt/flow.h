@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+/* What decoding a stretch of trace yields: edges in the order they ran, their times, and events. */
+#ifndef PTCAP_PT_FLOW_H
+#define PTCAP_PT_FLOW_H
+
+#include "base/array.h"
+#include "base/location.h"
+
+/* Those up to PT_INTR_TOGGLE have the values of perf's sample flags. */
+enum pt_flag {
+	PT_BRANCH = 1 << 0, /* control was transferred; every taken branch has it */
+	PT_CALL = 1 << 1,
+	PT_RETURN = 1 << 2,
+	PT_CONDITIONAL = 1 << 3,
+	PT_SYSCALLRET = 1 << 4,
+	PT_ASYNC = 1 << 5,
+	PT_INTERRUPT = 1 << 6,
+	PT_TX_ABORT = 1 << 7,
+	PT_TRACE_BEGIN = 1 << 8,
+	PT_TRACE_END = 1 << 9,
+	PT_IN_TX = 1 << 10,
+	PT_VMENTRY = 1 << 11,
+	PT_VMEXIT = 1 << 12,
+	PT_INTR_DISABLE = 1 << 13,
+	PT_INTR_TOGGLE = 1 << 14,
+	PT_ANY_EDGE = 1 << 15, /* every edge has it, so that a mask can ask for them all */
+};
+
+/*
+ * Instructions that ran in a straight line, and the way control left them. Without PT_BRANCH it
+ * just went on to @to: a conditional branch that was not taken, or a stretch that was cut short.
+ * One branch can end several edges, since code can be entered at several places. An edge is
+ * numbered once for the whole decode, and never changes.
+ */
+struct pt_edge {
+	/* The last instruction; with PT_ASYNC, the one that did not run. Zero for PT_TRACE_BEGIN.
+	 */
+	struct location from;
+	struct location to; /* zero when the trace does not say */
+	u32 lead;	    /* bytes from the first instruction to @from */
+	u16 instructions;
+	u16 flags;     /* enum pt_flag */
+	u8 size;       /* of the instruction at @from, when it ran */
+	u8 bits;       /* 16, 32 or 64 */
+	bool indirect; /* @to came from the trace or the return stack, not from the code */
+};
+
+/* The branches of the edges from position @edge on happened at @tsc, until the next mark. */
+struct pt_mark {
+	u64 tsc;
+	u32 edge;
+	u32 branches; /* taken before it in this flow, listed or not */
+};
+
+enum pt_error {
+	PT_ERROR_BAD_PACKET = 3,
+	PT_ERROR_NO_CODE = 5,
+	PT_ERROR_MISMATCH = 6,
+	PT_ERROR_OVERFLOW = 7,
+	PT_ERROR_LOST = 8,
+	PT_ERROR_LOOP = 10,
+	PT_ERROR_EMULATED_PTWRITE = 11,
+};
+
+enum pt_event_type {
+	PT_EVENT_ERROR,	      /* payload: enum pt_error. What ran next is unknown. */
+	PT_EVENT_SAMPLE,      /* an instruction sample, ahead of its edge; payload: its period */
+	PT_EVENT_TRANSACTION, /* flags: PT_IN_TX, PT_TX_ABORT, or neither for a commit */
+	PT_EVENT_PTWRITE,
+	PT_EVENT_PSB, /* payload: its offset in the stream */
+	PT_EVENT_CBR, /* payload: the packet's; sent when the ratio changes */
+	PT_EVENT_MWAIT,
+	PT_EVENT_PWRE,
+	PT_EVENT_EXSTOP,
+	PT_EVENT_PWRX,
+	PT_EVENT_IFLAG, /* payload: the new interrupt flag */
+	PT_EVENT_BLOCK, /* PEBS; payload: offset of its first BBP packet in the flow's data */
+	PT_EVENT_TRACE, /* Event Trace; payload: offset of its first EVD or CFE packet there */
+	PT_EVENT_GUEST, /* a span of guest execution was skipped */
+	/* The rest stay inside the decoder. */
+	PT_EVENT_SPACE,	 /* later edges ran in @space */
+	PT_EVENT_SWITCH, /* the kernel is switching tasks */
+};
+
+/* Happens at the time of its mark, before that mark's edges. */
+struct pt_event {
+	u8 type;     /* enum pt_event_type */
+	bool has_ip; /* the packet asked for the exact address */
+	u16 flags;   /* enum pt_flag */
+	u32 mark;
+	u64 ip;
+	union {
+		u64 payload;
+		const struct space *space;
+	};
+};
+
+/* The clock as it was read, before the walk caught up with it. Sample periods need this. */
+struct pt_tick {
+	u64 tsc, cycles;
+	u32 edge, instructions; /* walked so far in this flow */
+};
+
+struct pt_flow {
+	ARRAY(u32) edges;
+	ARRAY(struct pt_mark) marks; /* closed by one that holds the totals */
+	ARRAY(struct pt_event) events;
+	ARRAY(struct pt_tick) ticks;
+	const u8 *data; /* the packets */
+	size_t size;
+};
+
+#endif
