@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* The --itrace option: which events to make from a trace. */
+#ifndef PTCAP_DECODE_ITRACE_H
+#define PTCAP_DECODE_ITRACE_H
+
+#include "base/error.h"
+
+#define ITRACE_MAX_SIZE 1024 /* of a call chain, or of a list of last branches */
+
+enum itrace_unit {
+	ITRACE_NANOSECONDS,
+	ITRACE_INSTRUCTIONS,
+	ITRACE_TICKS,
+};
+
+struct itrace {
+	bool given; /* the defaults no longer apply */
+	bool off;   /* --no-itrace */
+	bool instructions, cycles;
+	enum itrace_unit unit;
+	u64 period; /* 0: every instruction */
+	bool branches, calls, returns;
+	bool transactions, ptwrites, power, pebs, interrupts;
+	bool errors, hide_overflows, hide_lost;
+	bool log, log_errors_only, log_to_stdout;
+	bool log_all_records, log_no_records;
+	bool chains, add_chains; /* on the events made here; on the recorded ones */
+	bool last_branches, add_last_branches;
+	u32 chain_size, last_branches_size;
+	u64 skip;
+	int quick;
+	bool approximate_ipc, timeless;
+	char foreign[8]; /* the letters given that only other hardware has a use for */
+};
+
+/* Adds @text to a zeroed or earlier @itrace. NULL adds the defaults. */
+int itrace_parse(struct itrace *itrace, const char *text, struct error *err);
+
+/* The branches that are asked for, as a mask of enum pt_flag. */
+u16 itrace_branch_mask(const struct itrace *itrace);
+
+static inline bool itrace_every_instruction(const struct itrace *itrace)
+{
+	return (itrace->instructions || itrace->cycles) &&
+	       (!itrace->period || (itrace->period == 1 && itrace->unit == ITRACE_INSTRUCTIONS));
+}
+
+#endif
