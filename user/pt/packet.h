@@ -26,11 +26,11 @@ enum pt_packet_type {
 	PT_PACKET_MTC,	     /* 8 bits of the crystal clock */
 	PT_PACKET_CYC,	     /* cycles since the last CYC */
 	PT_PACKET_CBR,	     /* the ratio in the low byte, under a reserved one */
+	PT_PACKET_MNT,	     /* model-specific */
 	PT_PACKET_PSB,
 	PT_PACKET_PSBEND,
 	PT_PACKET_OVF,
 	PT_PACKET_STOP,
-	PT_PACKET_MNT, /* model-specific */
 	PT_PACKET_PTW, /* the operand; its size */
 	PT_PACKET_EXSTOP,
 	PT_PACKET_MWAIT, /* the 8 bytes after the header */
@@ -70,6 +70,12 @@ struct pt_packet {
  * open block's items from one call to the next. Start it at 0.
  */
 bool pt_packet_parse(const u8 *data, size_t size, u8 *item_size, struct pt_packet *packet);
+
+/* True for the packets that may come between a PSB and its PSBEND. */
+static inline bool pt_is_status(enum pt_packet_type type)
+{
+	return type == PT_PACKET_PAD || (type >= PT_PACKET_FUP && type <= PT_PACKET_MNT);
+}
 
 /* The address in a TIP, PGE, PGD or FUP; @last_ip, which a PSB sets to 0, if it has none. */
 static inline u64 pt_packet_ip(const struct pt_packet *packet, u64 last_ip)

@@ -3,7 +3,7 @@
 #ifndef PTCAP_PT_SCAN_H
 #define PTCAP_PT_SCAN_H
 
-#include "pt/config.h"
+#include "pt/clock.h"
 
 /*
  * An even token holds 1 to 6 branch outcomes exactly as a short TNT packet does; a long TNT
@@ -20,17 +20,13 @@ enum pt_token {
 	PT_TOKEN_FUP = 0x1d,
 	/* Timing packets moved the clock. Takes one entry of times[]. Never two in a row. */
 	PT_TOKEN_TIME = 0x03,
-	/* Any other packet but PAD. Its entry of ips[] is its offset in the data. */
+	/* Any other packet but PAD, BIP and a BBP inside a block. Its entry of ips[] is its offset
+	 * in the data. */
 	PT_TOKEN_OTHER = 0x05,
 	/* Not a packet, at the offset in ips[]. The scan resumes at the next PSB. */
 	PT_TOKEN_BAD = 0x07,
 	/* Follows the window's last token, at least 4 times. */
 	PT_TOKEN_END = 0x09,
-};
-
-struct pt_time {
-	u64 tsc;
-	u64 cycles; /* since the start of the scan, counted while tracing was on */
 };
 
 #define PT_WINDOW_BYTES 2048
@@ -47,6 +43,12 @@ struct pt_scanner {
 	const u8 *data;
 	size_t size;
 	size_t offset; /* of the next packet */
+	u64 last_ip;
+	u8 item_size; /* of the open block, if any */
+	bool timed;
+	bool vector;	/* AVX2 is in use; may be cleared at any time */
+	bool time_held; /* the last window ended in PT_TOKEN_TIME, which opens the next instead */
+	struct pt_clock clock;
 };
 
 /*
@@ -57,10 +59,18 @@ struct pt_scanner {
 void pt_scan_start(struct pt_scanner *scanner, const struct pt_config *config, const u8 *data,
 		   size_t size, u64 reference, bool timed);
 
+/*
+ * Optional, straight after pt_scan_start(): runs the clock over the @size bytes that come just
+ * before the data and start at a PSB. Times then carry across the PSB as in one long scan. Without
+ * this they can differ from that until the first MTC, if the stream has CYC or a TSC packet lags an
+ * MTC.
+ */
+void pt_scan_warm(struct pt_scanner *scanner, size_t size, struct pt_window *scratch);
+
 /* Refills the window, perhaps with no token. False at the end; a packet cut there is dropped. */
 bool pt_scan_window(struct pt_scanner *scanner, struct pt_window *window);
 
-/* The same for one packet, PADs included, for the debug log. */
+/* The same for one packet, PADs included, for the debug log. Times are not merged. */
 bool pt_scan_packet(struct pt_scanner *scanner, struct pt_window *window);
 
 #endif

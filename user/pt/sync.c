@@ -55,31 +55,15 @@ struct pt_psb pt_read_psb(const u8 *data, size_t size, size_t offset)
 
 	while (!psb.complete &&
 	       pt_packet_parse(data + psb.end, size - psb.end, &item_size, &packet)) {
-		switch (packet.type) {
-		case PT_PACKET_PSBEND:
-			psb.complete = true;
+		psb.complete = packet.type == PT_PACKET_PSBEND;
+		if (!psb.complete && !pt_is_status(packet.type))
 			break;
-		case PT_PACKET_TSC:
+		if (packet.type == PT_PACKET_TSC) {
 			psb.has_tsc = true;
 			psb.tsc = packet.payload;
-			break;
-		case PT_PACKET_FUP:
+		} else if (packet.type == PT_PACKET_FUP) {
 			psb.has_ip = packet.detail != PT_IP_SUPPRESSED;
 			psb.ip = pt_packet_ip(&packet, psb.ip);
-			break;
-		case PT_PACKET_PAD:
-		case PT_PACKET_MODE_EXEC:
-		case PT_PACKET_MODE_TSX:
-		case PT_PACKET_PIP:
-		case PT_PACKET_VMCS:
-		case PT_PACKET_TMA:
-		case PT_PACKET_MTC:
-		case PT_PACKET_CYC:
-		case PT_PACKET_CBR:
-		case PT_PACKET_MNT:
-			break;
-		default:
-			return psb;
 		}
 		psb.end += packet.size;
 	}
