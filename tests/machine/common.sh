@@ -39,7 +39,7 @@ once() {
 		status=$?
 		set -e
 		if [ "$status" != 0 ]; then
-			tail -n 40 "$directory.log" >&2
+			tail -n 40 "$directory.log" | cut -c1-200 >&2
 			die "could not make $directory"
 		fi
 		touch "$directory/.complete"
