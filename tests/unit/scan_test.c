@@ -84,7 +84,7 @@ static void add_rare(struct maker *maker)
 	u32 which = random_below(&maker->random, ARRAY_SIZE(plain));
 	byte_array *bytes = &maker->bytes;
 
-	switch (random_below(&maker->random, maker->beyond_libipt ? 11 : 9)) {
+	switch (random_below(&maker->random, maker->beyond_libipt ? 12 : 9)) {
 	case 0:
 		return put_tnt(bytes, value, 7 + random_below(&maker->random, 41));
 	case 1:
@@ -103,6 +103,8 @@ static void add_rare(struct maker *maker)
 		return put_extended(bytes, HEADER_CBR, 20 + value % 3, 2);
 	case 9:
 		return add_block(maker);
+	case 11:
+		return put_number(bytes, 0xf30207 | (value & 0xf8), 3); /* erratum SKD007 */
 	case 10:
 		return put_extended(bytes, HEADER_CFE, value, 2);
 	default:
@@ -146,6 +148,7 @@ static struct maker make_stream(u32 seed, bool beyond_libipt)
 
 	maker.tsc = random_bits(&maker.random) >> 12;
 	maker.config = (struct pt_config){
+		.cpu = { .family = beyond_libipt ? 6 : 0, .model = seed % 2 ? 0x5e : 0x55 },
 		.ctl = random_below(&maker.random, 4) * 3 << 14,
 		.tsc_ctc_numerator = 100 + seed % 7,
 		.tsc_ctc_denominator = seed % 19 ? 2 : 0,

@@ -62,7 +62,7 @@ static void take_cbr(struct pt_clock *clock, u8 ratio)
 	clock->cycles_per_tick = clock->base_ratio ? (double)ratio / clock->base_ratio : 0;
 	if (!clock->measured)
 		clock->rate = ratio ? clock->nominal : -1;
-	clock->anchor = (double)clock->now.tsc;
+	clock->anchor = pt_real(clock->now.tsc);
 	clock->elapsed = 0;
 	if (clock->tracing)
 		clock->mark = clock->now;

@@ -85,38 +85,78 @@ static inline u64 pt_crystal_advance(struct pt_crystal *crystal, u8 mtc)
 	return crystal->origin + pt_crystal_to_tsc(crystal, crystal->ticks);
 }
 
-/* Moves @value up to @estimate. Damaged data can make that too big to convert. */
-static inline void pt_clock_raise(u64 *value, double estimate)
+/* Signed conversions are single instructions. Only damaged data comes near their limits. */
+static inline double pt_real(u64 count)
 {
-	if (likely(estimate < 0x1p63))
-		*value = MAX(*value, (u64)(s64)estimate);
+	return (double)(s64)(count & INT64_MAX);
+}
+
+static inline u64 pt_at_least(u64 floor, double estimate)
+{
+	u64 whole = (s64)(estimate < 0x1p62 ? estimate : 0x1p62);
+
+	return MAX(floor, whole);
 }
 
 static inline void pt_clock_reckon_cycles(struct pt_clock *clock)
 {
-	if (!clock->has_cyc && clock->tracing)
-		pt_clock_raise(&clock->now.cycles,
-			       (double)(clock->now.tsc - clock->mark.tsc) * clock->cycles_per_tick +
-				       (double)(s64)clock->mark.cycles);
+	double since;
+	u64 cycles;
+
+	if (clock->has_cyc || !clock->tracing)
+		return;
+	since = pt_real(clock->now.tsc - clock->mark.tsc) * clock->cycles_per_tick;
+	cycles = clock->mark.cycles + pt_at_least(0, since);
+	if ((s64)(cycles - clock->now.cycles) > 0)
+		clock->now.cycles = cycles;
 }
 
 /* A CYC just before a TSC or an MTC makes the count exact at that packet's time. */
 static inline void pt_clock_anchor(struct pt_clock *clock)
 {
-	clock->anchor = (double)clock->now.tsc;
+	clock->anchor = pt_real(clock->now.tsc);
 	clock->elapsed = 0;
 	clock->measured = false;
 	clock->rate = clock->ratio ? clock->nominal : -1;
 }
 
+/* How the time depends on the cycles that CYC packets count, until another packet intervenes. */
+struct pt_pace {
+	struct pt_time start;
+	double anchor, rate;
+	u64 elapsed, counted;
+};
+
+static inline struct pt_pace pt_clock_pace(const struct pt_clock *clock)
+{
+	bool known = clock->anchor > 0 && clock->rate >= 0;
+
+	return (struct pt_pace){
+		.start = clock->now,
+		.anchor = known ? clock->anchor : 0,
+		.rate = known ? clock->rate : 0,
+		.elapsed = clock->elapsed,
+		.counted = clock->tracing ? ~0ULL : 0,
+	};
+}
+
+static inline struct pt_time pt_pace_after(const struct pt_pace *pace, u64 cycles)
+{
+	return (struct pt_time){
+		.tsc = pt_at_least(pace->start.tsc,
+				   pace->anchor + pt_real(pace->elapsed + cycles) * pace->rate),
+		.cycles = pace->start.cycles + (cycles & pace->counted),
+	};
+}
+
+/* For one CYC, or the sum of several. */
 static inline void pt_clock_cyc(struct pt_clock *clock, u64 cycles)
 {
-	clock->has_cyc = true;
+	struct pt_pace pace = pt_clock_pace(clock);
+
+	clock->now = pt_pace_after(&pace, cycles);
 	clock->elapsed += cycles;
-	clock->now.cycles += clock->tracing ? cycles : 0;
-	if (likely(clock->anchor > 0 && clock->rate >= 0))
-		pt_clock_raise(&clock->now.tsc,
-			       clock->anchor + (double)clock->elapsed * clock->rate);
+	clock->has_cyc = true;
 }
 
 /* The crystal must be tied. After a CYC, anchor the clock and survey what follows. */
@@ -166,7 +206,7 @@ static inline bool pt_survey_mtc(struct pt_survey *survey, struct pt_clock *cloc
 	survey->tsc = tsc;
 	if (!survey->after_cyc || !survey->cycles)
 		return survey->after_cyc;
-	rate = (double)(tsc - clock->now.tsc) / (double)survey->cycles;
+	rate = pt_real(tsc - clock->now.tsc) / pt_real(survey->cycles);
 	nominal = survey->ratio ? (double)clock->base_ratio / survey->ratio : clock->nominal;
 	/* Cycles much slower than the ratio says mean that the core did stop. */
 	if (!(survey->ratio || clock->ratio) || rate <= nominal ||

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "pt/scan.h"
 
+#include "pt/errata.h"
 #include "pt/scan_avx2.h"
 #include "pt/sync.h"
 
@@ -13,6 +14,7 @@ void pt_scan_start(struct pt_scanner *scanner, const struct pt_config *config, c
 	*scanner = (struct pt_scanner){
 		.data = data,
 		.size = size,
+		.errata = pt_errata(config->cpu),
 		.timed = timed,
 		.vector = pt_scan_has_avx2(),
 	};
@@ -45,6 +47,23 @@ static void add_time(struct pt_window *window, struct pt_time time, bool reading
 	}
 }
 
+/* Two errata leave bytes that are no packet. The one at @at becomes padding if it is such a case.
+ */
+static void skip_debris(const struct pt_scanner *scanner, size_t at, struct pt_packet *packet)
+{
+	const u8 *data = scanner->data + at;
+	const size_t left = scanner->size - at;
+
+	/* Read as they stand, these bytes would be two short CYCs in a row, which no CPU sends. */
+	if (scanner->errata & PT_SKD007 && packet->type == PT_PACKET_CYC && packet->size == 2 &&
+	    left > 2 && load16(data + 1) == PT_OVF_BYTES)
+		*packet = (struct pt_packet){ .type = PT_PACKET_PAD, .size = 1 };
+	/* The corruption shows only when it reaches reserved bits. */
+	if (scanner->errata & PT_SKZ84 && packet->type == PT_PACKET_TMA && left > packet->size &&
+	    (data[4] || data[6] > 1))
+		*packet = (struct pt_packet){ .type = PT_PACKET_PAD, .size = packet->size + 1 };
+}
+
 static void scan_one(struct pt_scanner *scanner, struct pt_window *window)
 {
 	const size_t at = scanner->offset;
@@ -56,6 +75,7 @@ static void scan_one(struct pt_scanner *scanner, struct pt_window *window)
 		scanner->offset = scanner->size;
 		return;
 	}
+	skip_debris(scanner, at, &packet);
 	scanner->offset += packet.size;
 	if (scanner->timed && packet.type != PT_PACKET_PAD) {
 		bool reading =

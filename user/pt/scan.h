@@ -44,6 +44,7 @@ struct pt_scanner {
 	size_t size;
 	size_t offset; /* of the next packet */
 	u64 last_ip;
+	u32 errata;
 	u8 item_size; /* of the open block, if any */
 	bool timed;
 	bool vector;	/* AVX2 is in use; may be cleared at any time */

@@ -12,6 +12,8 @@
 #include <immintrin.h>
 #include <sys/platform/x86.h>
 
+#include "pt/errata.h"
+
 #define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #define INLINE static inline __attribute__((always_inline)) AVX2
 
@@ -41,7 +43,6 @@ static const u64 set_bits[256] = { SET_BITS_64(0), SET_BITS_64(64), SET_BITS_64(
 
 /* One bit for each byte of @v, taken from bit @n of that byte. */
 #define bit_mask(v, n) ((u32)_mm256_movemask_epi8(_mm256_slli_epi16(v, 7 - (n))))
-#define equal_mask(v, value) ((u32)_mm256_movemask_epi8(_mm256_cmpeq_epi8(v, BYTES(value))))
 
 /*
  * What each byte would be as a header: the AND of an entry for its low nibble and one for its high.
@@ -106,104 +107,134 @@ INLINE u32 find_starts(__m256i classes, u32 *entry)
 	return lows[first] | highs[first] << 8 | lows[second] << 16 | (u32)highs[second] << 24;
 }
 
-/* Appends the chosen bytes. Writes up to 8 bytes more. */
-INLINE u8 *pack_bytes(u8 *to, const u8 *bytes, u32 chosen)
-{
-#pragma GCC unroll 4
-	for (int i = 0; i < BLOCK; i += 8) {
-		u8 mask = chosen >> i;
+#define MAX_BLOCKS (PT_WINDOW_BYTES / BLOCK)
 
-		_mm_storeu_si64(to, _mm_shuffle_epi8(_mm_loadu_si64(bytes + i),
-						     _mm_loadu_si64(&set_bits[mask])));
-		to += __builtin_popcount(mask);
-	}
-	return to;
-}
-
-/* Appends the positions of the chosen bytes, where @base holds the block's own eight times over. */
-INLINE u16 *pack_positions(u16 *to, __m128i base, u32 chosen)
-{
-#pragma GCC unroll 4
-	for (int i = 0; i < BLOCK; i += 8) {
-		u8 mask = chosen >> i;
-		__m128i bits = _mm_cvtepu8_epi16(_mm_loadu_si64(&set_bits[mask]));
-
-		_mm_storeu_si128((__m128i *)to, _mm_add_epi16(bits, base));
-		base = _mm_add_epi16(base, _mm_set1_epi16(8));
-		to += __builtin_popcount(mask);
-	}
-	return to;
-}
-
-/* A stretch of common packets. Those that need more work are listed, so that it has no branches. */
-struct run {
-	const u8 *data;
-	size_t size;
-	u32 nr_ips, nr_ticks;
-	u16 ips[PT_WINDOW_ROOM];
-	u16 ticks[PT_WINDOW_ROOM];	  /* what the clock needs: CYC, MTC, PGE and PGD */
-	u8 new_times[PT_WINDOW_ROOM / 8]; /* a bit for each byte that became a PT_TOKEN_TIME */
-	bool ends_in_time;
+/* A bit for each byte of a run. */
+union byte_set {
+	u32 blocks[MAX_BLOCKS];
+	u8 eights[MAX_BLOCKS * 4];
 };
 
-/* Writes the tokens, and fills in @run. */
-INLINE void find_run(struct run *run, const struct pt_scanner *scanner, struct pt_window *window,
-		     size_t limit, const bool timed)
-{
-	const u8 *data = run->data;
-	/* An MTC that the clock cannot use makes no token. */
-	const u32 mtc_is_rare = scanner->clock.crystal.tied ? 0 : ~0U;
-	u8 *tokens = window->tokens + window->nr_tokens;
-	u16 *ips = run->ips, *ticks = run->ticks;
-	u64 after_time = pt_window_ends_in_time(window);
-	__m128i base = _mm_setzero_si128();
-	u32 entry = 0, rare = 0;
-	size_t at;
+/* A stretch of common packets. Each pass over it is a small loop with few branches. */
+struct run {
+	const u8 *data;
+	size_t size, nr_blocks;
+	union byte_set tokens, ips;
+	/* The rest is for the clock. */
+	union byte_set cycs, stops; /* a stop is an MTC, a PGE or a PGD */
+	union byte_set new_times;   /* timing packets that follow no other: each makes a token */
+	bool has_cyc, has_stop, ends_in_time;
+	u8 renamed[PT_WINDOW_BYTES]; /* the data, with PT_TOKEN_TIME for every timing header */
+};
 
-	for (at = 0; at < limit && !rare; at += BLOCK) {
-		const __m256i bytes = _mm256_loadu_si256((const __m256i *)(data + at));
+INLINE bool set_has(const union byte_set *set, u32 position)
+{
+	return set->blocks[position / BLOCK] >> position % BLOCK & 1;
+}
+
+/* Copies the bytes that are in the set, and returns how many. Writes up to 8 more. */
+static AVX2 size_t pack_bytes(u8 *to, const u8 *bytes, const union byte_set *set, size_t nr_blocks)
+{
+	size_t nr = 0;
+
+	for (const u8 *mask = set->eights; nr_blocks--; mask += 4, bytes += BLOCK) {
+#pragma GCC unroll 4
+		for (size_t i = 0; i < 4; i++) {
+			const size_t chosen = mask[i];
+
+			_mm_storeu_si64(to + nr,
+					_mm_shuffle_epi8(_mm_loadu_si64(bytes + 8 * i),
+							 _mm_loadu_si64(&set_bits[chosen])));
+			nr += __builtin_popcountll(chosen);
+		}
+	}
+	return nr;
+}
+
+/* The same for their positions. */
+static AVX2 size_t pack_positions(u16 *to, const union byte_set *set, size_t nr_blocks)
+{
+	__m128i base = _mm_setzero_si128();
+	size_t nr = 0;
+
+	for (const u8 *mask = set->eights; nr_blocks--; mask += 4) {
+#pragma GCC unroll 4
+		for (size_t i = 0; i < 4; i++) {
+			const size_t chosen = mask[i];
+			__m128i bits = _mm_cvtepu8_epi16(_mm_loadu_si64(&set_bits[chosen]));
+
+			_mm_storeu_si128((__m128i *)(to + nr), _mm_add_epi16(bits, base));
+			base = _mm_add_epi16(base, _mm_set1_epi16(8));
+			nr += __builtin_popcountll(chosen);
+		}
+	}
+	return nr;
+}
+
+#define load_block(data) _mm256_loadu_si256((const __m256i *)(data))
+#define equal_bytes(v, value) _mm256_cmpeq_epi8(v, BYTES(value))
+
+/* Sorts the packets of up to @limit bytes into the run's sets. */
+INLINE void find_run(struct run *run, const struct pt_scanner *scanner, size_t limit,
+		     const bool timed)
+{
+	/* An MTC that the clock cannot use makes no token. */
+	const u32 mtc_is_rare = timed && !scanner->clock.crystal.tied ? ~0U : 0;
+	const bool cut_cycs = scanner->errata & PT_SKD007;
+	const u8 *data = run->data;
+	u64 after_time = run->ends_in_time;
+	u32 entry = 0, rare = 0, cycs = 0, stops = 0;
+	size_t n;
+
+	for (n = 0; n * BLOCK < limit && !rare; n++, data += BLOCK) {
+		const __m256i bytes = load_block(data), second = load_block(data + 1);
 		const __m256i classes = classify(bytes);
-		const u32 odd = bit_mask(bytes, 0), cyc = odd & bit_mask(bytes, 1);
-		const u32 mtc = equal_mask(bytes, MTC_HEADER);
-		const u32 long_cyc =
-			cyc & bit_mask(bytes, 2) & (odd >> 1 | (u32)data[at + BLOCK] << 31);
+		const __m256i is_mtc = equal_bytes(bytes, MTC_HEADER);
+		const __m256i is_timing = equal_bytes(bytes & BYTES(3), 3) | is_mtc;
+		const __m256i goes_on = equal_bytes(bytes & BYTES(7), 7);
+		const u32 any_timing = bit_mask(is_timing, 7), mtc = bit_mask(is_mtc, 7);
 		u32 starts = find_starts(classes, &entry), plain;
 
-		rare = starts & (~equal_mask(classes & BYTES(0xf0), 0) | long_cyc |
-				 (timed ? mtc & mtc_is_rare : 0));
+		/* With saturation, adding 0x70 sets bit 7 if any of the top four bits is set. */
+		rare = bit_mask(_mm256_adds_epu8(classes | (goes_on & _mm256_slli_epi16(second, 7) &
+							    BYTES(0x80)),
+						 BYTES(0x70)),
+				7) |
+		       (mtc & mtc_is_rare);
+		if (cut_cycs)
+			rare |= bit_mask(
+				goes_on & equal_bytes(second, PT_OVF_BYTES & 0xff) &
+					equal_bytes(load_block(data + 2), PT_OVF_BYTES >> 8),
+				7);
+		rare &= starts;
 		if (unlikely(rare))
 			starts &= (rare - 1) & ~rare;
-		plain = starts & ~(cyc | mtc | equal_mask(bytes, 0));
-		ips = pack_positions(ips, base, plain & odd);
+		plain = starts & ~(any_timing | bit_mask(equal_bytes(bytes, 0), 7));
+		run->ips.blocks[n] = plain & bit_mask(bytes, 0);
+		run->tokens.blocks[n] = plain;
 		if (timed) {
-			const u32 timing = starts & (cyc | mtc), gaps = ~(plain | timing);
+			const u32 timing = starts & any_timing, gaps = ~(plain | timing);
 			/* A carry from each timing packet runs through the gap to the next packet.
 			 */
 			const u64 followers = ((u64)timing << 1 | after_time) + gaps;
-			const u32 new_times = timing & ~followers;
-			const __m256i is_timing = _mm256_cmpeq_epi8(bytes & BYTES(3), BYTES(3)) |
-						  _mm256_cmpeq_epi8(bytes, BYTES(MTC_HEADER));
-			u8 renamed[BLOCK];
 
 			after_time = followers >> BLOCK;
-			memcpy(run->new_times + at / 8, &new_times, sizeof(new_times));
-			_mm256_storeu_si256(
-				(__m256i *)renamed,
-				_mm256_blendv_epi8(bytes, BYTES(PT_TOKEN_TIME), is_timing));
-			tokens = pack_bytes(tokens, renamed, plain | new_times);
+			run->new_times.blocks[n] = timing & ~followers;
+			run->tokens.blocks[n] |= run->new_times.blocks[n];
+			cycs |= run->cycs.blocks[n] = timing & ~mtc;
 			/* Of the headers with an IP, PGE and PGD are those with bit 2 clear. */
-			ticks = pack_positions(ticks, base,
-					       timing | (plain & odd & ~bit_mask(bytes, 2)));
-		} else {
-			tokens = pack_bytes(tokens, data + at, plain);
+			stops |= run->stops.blocks[n] =
+				(timing & mtc) | (run->ips.blocks[n] & ~bit_mask(bytes, 2));
+			_mm256_storeu_si256(
+				(__m256i *)(run->renamed + n * BLOCK),
+				_mm256_blendv_epi8(bytes, BYTES(PT_TOKEN_TIME), is_timing));
 		}
-		base = _mm_add_epi16(base, _mm_set1_epi16(BLOCK));
 	}
-	run->size = rare ? at - BLOCK + __builtin_ctz(rare) : at + entry;
-	run->nr_ips = ips - run->ips;
-	run->nr_ticks = ticks - run->ticks;
+	run->nr_blocks = n;
+	run->size = rare ? (n - 1) * BLOCK + __builtin_ctz(rare) : n * BLOCK + entry;
+	run->has_cyc = cycs;
+	run->has_stop = stops;
 	run->ends_in_time = after_time;
-	window->nr_tokens = tokens - window->tokens;
 }
 
 /* As pt_packet_ip(), with tables for branches: all 8 bytes after the header are read. */
@@ -217,95 +248,148 @@ INLINE void expand_ips(const struct run *run, struct pt_scanner *scanner, struct
 	static const u8 extension[8] = { [PT_IP_EXTEND_48] = 16 };
 	u64 *to = window->ips + window->nr_ips, ip = scanner->last_ip;
 	const u8 *data = run->data;
+	u16 positions[PT_WINDOW_ROOM];
+	const size_t nr = pack_positions(positions, &run->ips, run->nr_blocks);
 
 #pragma GCC unroll 2
-	for (size_t i = 0, nr = run->nr_ips; i < nr; i++) {
-		const u8 *packet = data + run->ips[i];
+	for (size_t i = 0; i < nr; i++) {
+		const u8 *packet = data + positions[i];
 		size_t form = *packet >> 5;
 		u64 bytes = (s64)(load64(packet + 1) << extension[form]) >> extension[form];
 
 		ip = (ip & ~fresh[form]) | (bytes & fresh[form]);
 		to[i] = ip;
 	}
-	window->nr_ips += run->nr_ips;
+	window->nr_ips += nr;
 	scanner->last_ip = ip;
 }
 
-INLINE bool is_cyc(const u8 *packet)
+/* A run's timing packets. The CYCs between two stops form a group, all at one pace. */
+struct ticks {
+	size_t nr_stops;
+	u16 stops[PT_WINDOW_ROOM], cycs[PT_WINDOW_ROOM]; /* positions */
+	/* Group i comes before stop i, and ends where group i + 1 starts; the last has no stop. */
+	u16 groups[PT_WINDOW_ROOM];
+	u32 sums[PT_WINDOW_ROOM]; /* of the CYCs before each */
+};
+
+static AVX2 void list_ticks(const struct run *run, struct ticks *ticks)
 {
-	return packet[0] & 2;
+	const size_t nr_stops =
+		run->has_stop ? pack_positions(ticks->stops, &run->stops, run->nr_blocks) : 0;
+	u16 before[MAX_BLOCKS];
+	size_t nr_cycs;
+	u32 sum = 0;
+
+	ticks->nr_stops = nr_stops;
+	if (!run->has_cyc) {
+		memset(ticks->groups, 0, (nr_stops + 2) * sizeof(*ticks->groups));
+		ticks->sums[0] = 0;
+		return;
+	}
+	nr_cycs = pack_positions(ticks->cycs, &run->cycs, run->nr_blocks);
+	ticks->sums[0] = ticks->groups[0] = 0;
+#pragma GCC unroll 2
+	for (size_t i = 0; i < nr_cycs; i++) {
+		u32 bytes = load16(run->data + ticks->cycs[i]);
+
+		/* Five bits of the first byte, and seven of the second if bit 2 asks for it. */
+		bytes = _bzhi_u32(bytes, 8 + 2 * (bytes & 4));
+		ticks->sums[i + 1] = sum += (u8)bytes >> 3 | bytes >> 9 << 5;
+	}
+	for (size_t n = 0, nr = 0; n < run->nr_blocks; n++) {
+		before[n] = nr;
+		nr += __builtin_popcount(run->cycs.blocks[n]);
+	}
+	for (size_t i = 0; i < nr_stops; i++) {
+		u32 n = ticks->stops[i] / BLOCK, bit = ticks->stops[i] % BLOCK;
+
+		ticks->groups[i + 1] =
+			before[n] + __builtin_popcount(_bzhi_u32(run->cycs.blocks[n], bit));
+	}
+	ticks->groups[nr_stops + 1] = nr_cycs;
 }
 
-/* The count in a CYC of one or two bytes. */
-INLINE u32 cyc_count(const u8 *packet)
+INLINE bool group_has_cyc(const struct ticks *ticks, size_t i)
 {
-	return packet[0] >> 3 | (packet[1] >> 1 << 5 & -(packet[0] >> 2 & 1));
+	return ticks->groups[i + 1] != ticks->groups[i];
 }
 
-INLINE bool is_new_time(const struct run *run, u32 position)
+INLINE u32 group_cycles(const struct ticks *ticks, size_t i)
 {
-	return run->new_times[position / 8] >> position % 8 & 1;
+	return ticks->sums[ticks->groups[i + 1]] - ticks->sums[ticks->groups[i]];
 }
 
-/* Surveys from the MTC that is tick @i. The list saves parsing the packets again. */
-INLINE void survey_run(const struct run *run, size_t i, struct pt_clock *clock, const u8 *end)
+/* Surveys from group @i on. The lists save parsing the packets again. */
+INLINE void survey_run(const struct run *run, const struct ticks *ticks, size_t i,
+		       struct pt_clock *clock, const u8 *end)
 {
 	struct pt_survey survey = pt_survey_start(clock), rest;
-	struct pt_clock copy;
 
-	while (++i < run->nr_ticks) {
-		const u8 *packet = run->data + run->ticks[i];
+	for (;; i++) {
+		const u8 *stop;
 
-		if (is_cyc(packet)) {
-			survey.cycles += cyc_count(packet);
-		} else if (*packet == MTC_HEADER) {
-			survey.after_cyc &= !is_new_time(run, run->ticks[i]);
-			if (pt_survey_mtc(&survey, clock, packet[1]))
-				return;
-		} else if ((*packet & PT_TOKEN_TYPE) == PT_TOKEN_PGD) {
+		survey.cycles += group_cycles(ticks, i);
+		survey.after_cyc |= group_has_cyc(ticks, i);
+		if (unlikely(i == ticks->nr_stops))
+			break;
+		stop = run->data + ticks->stops[i];
+		survey.after_cyc &= !set_has(&run->new_times, ticks->stops[i]);
+		if (*stop == MTC_HEADER ? pt_survey_mtc(&survey, clock, stop[1]) :
+					  (*stop & PT_TOKEN_TYPE) == PT_TOKEN_PGD)
 			return;
-		}
-		survey.after_cyc = is_cyc(packet);
+		survey.after_cyc = false;
 	}
-	survey.after_cyc &= run->ends_in_time;
-	/* Only copies have their address taken, so that the originals can live in registers. */
+	/* Only a copy has its address taken, so that the original can live in registers. */
 	rest = survey;
-	copy = *clock;
-	pt_survey_finish(&rest, &copy, run->data + run->size, end - run->data - run->size, 0);
-	clock->rate = copy.rate;
-	clock->measured = copy.measured;
+	rest.after_cyc &= run->ends_in_time;
+	pt_survey_finish(&rest, clock, run->data + run->size, end - run->data - run->size, 0);
 }
 
 static AVX2 void run_clock(const struct run *run, struct pt_scanner *scanner,
 			   struct pt_window *window)
 {
-	struct pt_clock clock = scanner->clock;
-	size_t nr_times = window->nr_times;
+	struct pt_clock *clock = &scanner->clock;
+	struct pt_time *next = window->times + window->nr_times;
+	struct ticks ticks;
 
-	for (size_t i = 0, nr = run->nr_ticks; i < nr; i++) {
-		const u8 *packet = run->data + run->ticks[i];
-		const bool new_time = is_new_time(run, run->ticks[i]);
+	list_ticks(run, &ticks);
+	for (size_t i = 0;; i++) {
+		const u8 *stop;
+		bool new_time;
 
-		if (is_cyc(packet)) {
-			pt_clock_cyc(&clock, cyc_count(packet));
-			clock.after_cyc = true;
-		} else if (*packet == MTC_HEADER) {
-			pt_clock_mtc(&clock, packet[1]);
-			if (clock.after_cyc && !new_time) {
-				pt_clock_anchor(&clock);
-				survey_run(run, i, &clock, scanner->data + scanner->size);
+		if (group_has_cyc(&ticks, i)) {
+			const struct pt_pace pace = pt_clock_pace(clock);
+			const size_t first = ticks.groups[i], end = ticks.groups[i + 1];
+			const u32 base = ticks.sums[first];
+
+			for (size_t k = first; k < end; k++) {
+				next += set_has(&run->new_times, ticks.cycs[k]);
+				next[-1] = pt_pace_after(&pace, ticks.sums[k + 1] - base);
 			}
-			clock.after_cyc = false;
-		} else {
-			pt_clock_tracing(&clock, (*packet & PT_TOKEN_TYPE) == PT_TOKEN_PGE);
-			continue;
+			pt_clock_cyc(clock, group_cycles(&ticks, i));
+			clock->after_cyc = true;
 		}
-		nr_times += new_time;
-		window->times[nr_times - 1] = clock.now;
+		if (i == ticks.nr_stops)
+			break;
+		stop = run->data + ticks.stops[i];
+		new_time = set_has(&run->new_times, ticks.stops[i]);
+		if (*stop == MTC_HEADER) {
+			pt_clock_mtc(clock, stop[1]);
+			next += new_time;
+			next[-1] = clock->now;
+			if (clock->after_cyc && !new_time) {
+				pt_clock_anchor(clock);
+				survey_run(run, &ticks, i + 1, clock,
+					   scanner->data + scanner->size);
+			}
+		} else {
+			pt_clock_tracing(clock, (*stop & PT_TOKEN_TYPE) == PT_TOKEN_PGE);
+		}
+		clock->after_cyc = false;
 	}
-	clock.after_cyc &= run->ends_in_time;
-	scanner->clock = clock;
-	window->nr_times = nr_times;
+	clock->after_cyc &= run->ends_in_time;
+	window->nr_times = next - window->times;
 }
 
 AVX2 void pt_scan_avx2(struct pt_scanner *scanner, struct pt_window *window, size_t limit)
@@ -318,12 +402,16 @@ AVX2 void pt_scan_avx2(struct pt_scanner *scanner, struct pt_window *window, siz
 		return;
 	run.data = scanner->data + scanner->offset;
 	limit = MIN(limit - scanner->offset, left - BLOCK - OVERREAD);
+	run.ends_in_time = pt_window_ends_in_time(window);
 	if (scanner->timed) {
-		find_run(&run, scanner, window, limit, true);
+		find_run(&run, scanner, limit, true);
 		run_clock(&run, scanner, window);
 	} else {
-		find_run(&run, scanner, window, limit, false);
+		find_run(&run, scanner, limit, false);
 	}
+	window->nr_tokens +=
+		pack_bytes(window->tokens + window->nr_tokens,
+			   scanner->timed ? run.renamed : run.data, &run.tokens, run.nr_blocks);
 	expand_ips(&run, scanner, window);
 	scanner->offset += run.size;
 }

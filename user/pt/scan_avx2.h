@@ -5,6 +5,8 @@
 
 #include "pt/scan.h"
 
+#define PT_OVF_BYTES 0xf302
+
 /* GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2 in the environment makes this false. */
 bool pt_scan_has_avx2(void);
 
