@@ -15,3 +15,15 @@ $(O)/support.a: $(TEST_SUPPORT)
 
 $(UNIT_TESTS) $(TEST_TOOLS): %: %.o $(O)/support.a $(O)/core.a
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) -lcmocka -lipt
+
+# Programs to trace. They are built the same way whatever the flags of the product.
+WORKLOADS := $(patsubst tests/%.c,$(O)/%,$(wildcard tests/workloads/*.c))
+
+.PHONY: workloads
+workloads: $(WORKLOADS)
+test-programs: workloads
+
+$(O)/workloads/i386: WORKLOAD_FLAGS := -m32 -nostdlib -static -fno-pic -e start
+$(O)/workloads/%: tests/workloads/%.c
+	@mkdir -p $(@D)
+	$(CC) -O1 -g -pthread $(WARNINGS) $(WORKLOAD_FLAGS) -o $@ $<

@@ -67,6 +67,11 @@ static bool set_switch(const char *word)
 
 	if (sscanf(word, "seed=%" SCNu64, &seed) == 1)
 		return true;
+	if (g_str_has_prefix(word, "mark=")) {
+		if (branch_log)
+			fprintf(branch_log, "%s\n", word);
+		return true;
+	}
 	for (int i = 0; i < SWITCHES; i++) {
 		if (!strcmp(name, switch_table[i].name) ||
 		    (switch_table[i].unkind && !strcmp(name, "unkind"))) {
