@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: MIT
+#include "capture/preamble.h"
+
+#include <cpuid.h>
+#include <fcntl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define LEAF_BRAND 0x80000002
+#define LEAF_CRYSTAL 0x15
+
+static void describe_cpu(struct buffer *features)
+{
+	u32 vendor[4] = {}, brand[13] = {}, signature = 0, family, model, unused;
+
+	__get_cpuid(0, &unused, &vendor[0], &vendor[2], &vendor[1]);
+	__get_cpuid(1, &signature, &unused, &unused, &unused);
+	family = signature >> 8 & 0xf;
+	model = (signature >> 4 & 0xf) | (signature >> 12 & 0xf0);
+	if (family == 0xf)
+		family += signature >> 20 & 0xff;
+	feature_add_string(
+		&features[FEATURE_CPUID],
+		short_path("%s,%u,%u,%u", (char *)vendor, family, model, signature & 0xf).text);
+
+	for (u32 leaf = LEAF_BRAND, *at = brand; leaf < LEAF_BRAND + 3; leaf++, at += 4)
+		__get_cpuid(leaf, &at[0], &at[1], &at[2], &at[3]);
+	feature_add_string(&features[FEATURE_CPUDESC], (char *)brand);
+}
+
+static void describe_run(const struct preamble *preamble, struct buffer *features)
+{
+	const struct events *events = preamble->events;
+	struct utsname system = {};
+	u32 count = 0;
+
+	uname(&system);
+	feature_add_string(&features[FEATURE_HOSTNAME], system.nodename);
+	feature_add_string(&features[FEATURE_OSRELEASE], system.release);
+	feature_add_string(&features[FEATURE_VERSION], "ptcap " PTCAP_VERSION);
+	feature_add_string(&features[FEATURE_ARCH], system.machine);
+	buffer_u32(&features[FEATURE_NRCPUS], events->nr_rings / 2);
+	buffer_u32(&features[FEATURE_NRCPUS], id_list_count(&events->online));
+	buffer_u32(&features[FEATURE_PMU_MAPPINGS], 1);
+	buffer_u32(&features[FEATURE_PMU_MAPPINGS], events->source->pmu_type);
+	feature_add_string(&features[FEATURE_PMU_MAPPINGS], "intel_pt");
+	buffer_add(&features[FEATURE_TRACING_DATA], preamble->tracing_data.at,
+		   preamble->tracing_data.nr);
+
+	while (preamble->argv[count])
+		count++;
+	buffer_u32(&features[FEATURE_CMDLINE], count);
+	for (u32 i = 0; i < count; i++)
+		feature_add_string(&features[FEATURE_CMDLINE], preamble->argv[i]);
+}
+
+static void add_pt_info(const struct preamble *preamble, struct buffer *out)
+{
+	const struct events *events = preamble->events;
+	struct record_auxtrace_info info = { .header.type = RECORD_AUXTRACE_INFO,
+					     .type = AUXTRACE_INTEL_PT };
+	size_t filter_length = events->filter ? strlen(events->filter) : 0;
+	u64 fields[PT_INFO_FIELDS] = {
+		[PT_INFO_PMU_TYPE] = events->source->pmu_type,
+		[PT_INFO_TIME_SHIFT] = preamble->clock.shift,
+		[PT_INFO_TIME_MULT] = preamble->clock.mult,
+		[PT_INFO_TIME_ZERO] = preamble->clock.zero,
+		[PT_INFO_TIME_ZERO_VALID] = preamble->clock.zero_valid,
+		[PT_INFO_TSC_MASK] = PT_CONFIG_TSC,
+		[PT_INFO_NORETCOMP_MASK] = PT_CONFIG_NORETCOMP,
+		[PT_INFO_SWITCHES] = events->switches,
+		[PT_INFO_SNAPSHOT] = events->source->overwrite,
+		[PT_INFO_PER_CPU] = true,
+		[PT_INFO_MTC_MASK] = PT_CONFIG_MTC,
+		[PT_INFO_MTC_PERIOD_MASK] = PT_CONFIG_MTC_PERIOD,
+		[PT_INFO_CYC_MASK] = PT_CONFIG_CYC,
+		[PT_INFO_FILTER_LENGTH] = filter_length,
+	};
+	u32 denominator = 0, numerator = 0, unused;
+	struct buffer body = {};
+
+	__get_cpuid(LEAF_CRYSTAL, &denominator, &numerator, &unused, &unused);
+	fields[PT_INFO_TSC_CTC_NUMERATOR] = numerator;
+	fields[PT_INFO_TSC_CTC_DENOMINATOR] = denominator;
+	read_number(AT_FDCWD, PT_PMU_DIR "/max_nonturbo_ratio",
+		    &fields[PT_INFO_MAX_NONTURBO_RATIO]);
+
+	buffer_add(&body, &info, sizeof(info));
+	buffer_add(&body, fields, sizeof(fields));
+	if (filter_length) {
+		buffer_string(&body, events->filter);
+		buffer_zeros(&body, -body.nr % sizeof(u64));
+	}
+	buffer_u64(&body, pt_leaf_has_event_trace(&events->source->leaf));
+	out->failed |= body.failed;
+	record_add(out, body.at, body.nr, NULL, NULL);
+	buffer_free(&body);
+}
+
+int preamble_write(const struct preamble *preamble, struct writer *writer, int fd, const char *path,
+		   bool pipe, struct error *err)
+{
+	const struct events *events = preamble->events;
+	struct buffer records = {};
+	int ret = writer_start(writer, fd, path, pipe, events->described.at, events->described.nr,
+			       err);
+
+	describe_cpu(writer->features);
+	describe_run(preamble, writer->features);
+	/* A killed recorder writes no feature table, and a pipe has none. */
+	for (int feature = 0; !ret && feature < PERFDATA_FEATURE_BITS; feature++)
+		ret = writer_announce(writer, feature, err);
+
+	buffer_add(&records, &preamble->clock, sizeof(preamble->clock));
+	add_pt_info(preamble, &records);
+	if (!ret)
+		ret = records.failed ? no_memory(err) :
+				       writer_records(writer, records.at, records.nr, err);
+	buffer_free(&records);
+	return ret;
+}

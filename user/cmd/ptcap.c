@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+/* The recorder's messages and exit status. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "capture/record.h"
+#include "cmd/record_options.h"
+
+#define STATUS_FAILED 1
+#define STATUS_USAGE 2
+#define ERASE_LINE "\033[K"
+
+static bool has_terminal(void)
+{
+	return tcgetpgrp(STDERR_FILENO) == getpgrp();
+}
+
+static __printf(1, 2) void say(const char *format, ...)
+{
+	struct text line = {};
+	char message[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	text_escaped(&line, message);
+	fprintf(stderr, "%sptcap: %s\n", has_terminal() ? ERASE_LINE : "", text_terminated(&line));
+	text_free(&line);
+}
+
+static void add_count(struct text *line, u64 count, const char *noun)
+{
+	text_printf(line, ", %" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static void add_totals(struct text *line, const struct record_totals *totals)
+{
+	text_printf(line, "%s of trace in %s", format_size(totals->trace_bytes).text,
+		    format_duration(totals->duration).text);
+	add_count(line, totals->gaps, "gap");
+	if (totals->snapshots)
+		add_count(line, totals->snapshots, "snapshot");
+	if (totals->tracepoint_events)
+		add_count(line, totals->tracepoint_events, "tracepoint event");
+}
+
+/* The cursor goes back to the line's start, so that the command's output replaces the line. */
+static void show_progress(const struct record_totals *totals)
+{
+	struct text line = {};
+
+	add_totals(&line, totals);
+	if (has_terminal())
+		fprintf(stderr, "ptcap: %s" ERASE_LINE "\r", text_terminated(&line));
+	text_free(&line);
+}
+
+static void summarize(const struct record_options *options, const struct record_totals *totals)
+{
+	struct text line = {};
+
+	add_totals(&line, totals);
+	if (options->rotate) {
+		add_count(&line, totals->files, "file");
+		text_printf(&line, " named %s.TIMESTAMP", options->output);
+		if (options->max_files && totals->files > options->max_files)
+			text_printf(&line, " (the newest %" PRIu64 " kept)", options->max_files);
+	} else {
+		text_printf(&line, "; wrote %s to %s", format_size(totals->file_bytes).text,
+			    strcmp(options->output, "-") ? options->output : "standard output");
+	}
+	say("%s", text_terminated(&line));
+	text_free(&line);
+}
+
+static void warn_of_loss(const struct record_totals *totals)
+{
+	if (totals->gaps)
+		say("trace is missing at each gap; a larger -m, a faster disk or --filter makes fewer");
+	if (totals->lost_records)
+		say("%" PRIu64
+		    " sideband records were lost, so parts may not decode; enlarge SIDEBAND in -m SIDEBAND,SIZE",
+		    totals->lost_records);
+	if (totals->missed_triggers)
+		say("%" PRIu64 " triggers fired during a save and have no snapshot",
+		    totals->missed_triggers);
+}
+
+static int run_recording(const struct command_line *line)
+{
+	struct record_listener listener = { .notice = say };
+	struct record_totals totals;
+	struct error err;
+	int ret;
+
+	if (!line->quiet && isatty(STDERR_FILENO))
+		listener.progress = show_progress;
+	ret = record(&line->options, &listener, &totals, &err);
+	if (totals.started && !line->quiet)
+		summarize(&line->options, &totals);
+	warn_of_loss(&totals);
+	if (!ret)
+		return totals.status;
+	say("%s", err.text);
+	return totals.status ?: STATUS_FAILED;
+}
+
+static int act(const struct command_line *line)
+{
+	switch (line->action) {
+	case ACTION_HELP:
+		fputs(record_usage, stdout);
+		return 0;
+	case ACTION_VERSION:
+		puts("ptcap " PTCAP_VERSION);
+		return 0;
+	default:
+		return run_recording(line);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	struct command_line line;
+	int status = STATUS_USAGE;
+	struct error err;
+
+	if (command_line_parse(&line, argc, argv, &err))
+		say("%s", err.text);
+	else
+		status = act(&line);
+	command_line_free(&line);
+	return status;
+}
