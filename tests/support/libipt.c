@@ -101,3 +101,45 @@ libipt_packets libipt_read_packets(const u8 *data, size_t size)
 	pt_pkt_free_decoder(decoder);
 	return packets;
 }
+
+static int read_code(uint8_t *to, size_t size, const struct pt_asid *asid __maybe_unused,
+		     uint64_t address, void *context)
+{
+	const struct run *run = context;
+
+	for (const struct program *p = run->programs; p < run->programs + RUN_PROGRAMS; p++) {
+		u64 offset = address - p->address;
+
+		if (offset < p->code.nr) {
+			size = MIN(size, p->code.nr - offset);
+			memcpy(to, p->code.at + offset, size);
+			return size;
+		}
+	}
+	return -pte_nomap;
+}
+
+libipt_addresses libipt_decode(const struct run *run)
+{
+	struct pt_config config = configure(run->tracer.bytes.at, run->tracer.bytes.nr);
+	struct pt_insn_decoder *decoder = pt_insn_alloc_decoder(&config);
+	libipt_addresses addresses = { 0 };
+	int status;
+
+	if (!decoder || pt_image_set_callback(pt_insn_get_image(decoder), read_code, (void *)run))
+		abort();
+	for (status = pt_insn_sync_forward(decoder); status >= 0;) {
+		struct pt_event event;
+		struct pt_insn instruction;
+
+		if (status & pts_event_pending) {
+			status = pt_insn_event(decoder, &event, sizeof(event));
+			continue;
+		}
+		status = pt_insn_next(decoder, &instruction, sizeof(instruction));
+		if (status >= 0 && !array_push(&addresses, instruction.ip))
+			abort();
+	}
+	pt_insn_free_decoder(decoder);
+	return addresses;
+}
