@@ -37,5 +37,6 @@ $(O)/ptcap-decode: $(call objects,user/cmd/ptcap-decode.c user/cmd/decode_*.c) $
 clean:
 	$(RM) -r $(O)
 
+include kmod/module.mk
 include tests/tests.mk
 -include $(wildcard $(O)/*/*/*.d)

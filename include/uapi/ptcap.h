@@ -31,15 +31,15 @@
 
 struct ptcap_caps {
 	__u32 abi_version;
-	__u32 flags; /* PTCAP_CAP_* */
+	__u32 flags;	     /* PTCAP_CAP_* */
 	__u32 gate_pmu_type; /* perf_event_attr.type of a gate */
 	__u32 family, model, stepping;
 	__u32 cpuid_14[2][4]; /* [subleaf][eax, ebx, ecx, edx] */
-	__u32 tsc_ctc_num; /* CPUID 0x15 EBX, or 0 */
-	__u32 tsc_ctc_den; /* CPUID 0x15 EAX, or 0 */
+	__u32 tsc_ctc_num;    /* CPUID 0x15 EBX, or 0 */
+	__u32 tsc_ctc_den;    /* CPUID 0x15 EAX, or 0 */
 	__u32 max_nonturbo_ratio;
-	__u32 addr_ranges; /* address filters that a gate can hold */
-	__u64 config_mask; /* the bits of ptcap_setup.config that may be set */
+	__u32 addr_ranges;   /* address filters that a gate can hold */
+	__u64 config_mask;   /* the bits of ptcap_setup.config that may be set */
 	__u64 min_ring_size; /* bytes */
 	__u64 max_ring_size;
 };
@@ -76,10 +76,10 @@ enum ptcap_mode {
 #define PTCAP_CONFIG_NOTNT (1ULL << 55)
 
 struct ptcap_setup {
-	__u32 mode; /* enum ptcap_mode */
-	__u32 pt_pmu_type; /* /sys/bus/event_source/devices/intel_pt/type */
-	__u64 config; /* PTCAP_CONFIG_* */
-	__u64 ring_size; /* bytes for each CPU, any multiple of 4096 */
+	__u32 mode;	    /* enum ptcap_mode */
+	__u32 pt_pmu_type;  /* /sys/bus/event_source/devices/intel_pt/type */
+	__u64 config;	    /* PTCAP_CONFIG_* */
+	__u64 ring_size;    /* bytes for each CPU, any multiple of 4096 */
 	__u64 wakeup_bytes; /* unread bytes that raise POLLIN; 0: a quarter */
 	__u64 reserved[2];
 };
@@ -121,15 +121,15 @@ struct ptcap_cpu {
 /* Why data is missing, or why a ring or a session stopped. */
 enum ptcap_reason {
 	PTCAP_REASON_NONE = 0,
-	PTCAP_REASON_FULL = 1, /* no room in the ring */
+	PTCAP_REASON_FULL = 1,	    /* no room in the ring */
 	PTCAP_REASON_TRACESTOP = 2, /* a "stop" address filter was reached */
 	PTCAP_REASON_TRIGGER = 3,
 	PTCAP_REASON_OOPS = 4, /* a kernel oops or panic */
-	/* The rest are final: the hardware has been given back. */
+	/* The rest are final: that CPU traces no more in this session. */
 	PTCAP_REASON_OFFLINE = 5, /* the CPU was unplugged */
 	PTCAP_REASON_SUSPEND = 6,
-	PTCAP_REASON_REBOOT = 7, /* or kexec */
-	PTCAP_REASON_REFUSED = 8, /* the CPU refused or cleared TraceEn: VMX */
+	PTCAP_REASON_REBOOT = 7,   /* or kexec */
+	PTCAP_REASON_REFUSED = 8,  /* the CPU refused or cleared TraceEn: VMX */
 	PTCAP_REASON_HW_ERROR = 9, /* the CPU reported an operational error */
 };
 
@@ -139,7 +139,7 @@ enum ptcap_reason {
  */
 struct ptcap_gap {
 	__u64 pos;
-	__u64 tsc; /* when the driver saw that tracing had stopped */
+	__u64 tsc;    /* when the driver saw that tracing had stopped */
 	__u32 reason; /* enum ptcap_reason */
 	__u32 reserved;
 };
@@ -161,9 +161,9 @@ struct ptcap_gap {
  */
 struct ptcap_ring_status {
 	__u64 head;
-	__u64 head_tsc; /* read after the data before head was written */
+	__u64 head_tsc;	 /* read after the data before head was written */
 	__u64 gap_count; /* gap N is in gaps[N % PTCAP_GAP_SLOTS] */
-	__u32 ended; /* a final enum ptcap_reason, or NONE */
+	__u32 ended;	 /* a final enum ptcap_reason, or NONE */
 	__u32 reserved;
 	struct ptcap_gap gaps[PTCAP_GAP_SLOTS];
 };
@@ -185,8 +185,8 @@ struct ptcap_ring_tail {
  * session's gates is scheduled on that CPU.
  */
 enum ptcap_trigger_role {
-	PTCAP_TRIGGER_HIT = 1, /* each event is a hit */
-	PTCAP_TRIGGER_ENTRY = 2, /* starts the thread's clock */
+	PTCAP_TRIGGER_HIT = 1,	  /* each event is a hit */
+	PTCAP_TRIGGER_ENTRY = 2,  /* starts the thread's clock */
 	PTCAP_TRIGGER_RETURN = 3, /* a hit if min_duration_ns have passed since */
 };
 
@@ -200,8 +200,8 @@ struct ptcap_trigger {
 
 /* Applies from the moment it is set; all zero until then. */
 struct ptcap_trigger_policy {
-	__u64 delay_ns; /* hits before this has passed are not counted */
-	__u64 skip_hits; /* so many counted hits pass before one freezes */
+	__u64 delay_ns;	       /* hits before this has passed are not counted */
+	__u64 skip_hits;       /* so many counted hits pass before one freezes */
 	__u64 min_duration_ns; /* from a thread's outermost ENTRY to its RETURN */
 	__u64 reserved;
 };
@@ -212,7 +212,7 @@ enum ptcap_run_state {
 	PTCAP_STATE_STOPPED = 0,
 	PTCAP_STATE_RUNNING = 1,
 	PTCAP_STATE_FROZEN = 2, /* by the kernel; STOP, read, and START again */
-	PTCAP_STATE_ENDED = 3, /* for good; STOP and read what is there */
+	PTCAP_STATE_ENDED = 3,	/* for good; STOP and read what is there */
 };
 
 struct ptcap_state {
@@ -245,7 +245,10 @@ struct ptcap_state {
  * Allocates the CPU's ring and claims its PT unit, before the first START.
  * EBUSY: perf or another driver has PT. EADDRINUSE: another session has this
  * CPU. EEXIST: this one has. ENODEV: the CPU is offline. ENOENT: pt_pmu_type is
- * not intel_pt. EDQUOT: over RLIMIT_MEMLOCK. ENOMEM. EBADFD: out of order.
+ * not intel_pt. ECONNREFUSED: the CPU refuses TraceEn, as some do under VMX.
+ * EOPNOTSUPP: it came online after the module, and can do less than the caps.
+ * EDQUOT: over RLIMIT_MEMLOCK. ENOMEM. EBADFD: out of order. ESHUTDOWN: the
+ * machine is suspending or rebooting.
  */
 #define PTCAP_IOC_ADD_CPU _IOW(PTCAP_IOC_MAGIC, 0x42, struct ptcap_cpu)
 /*
@@ -280,17 +283,17 @@ enum ptcap_genl_cmd {
 enum ptcap_genl_attr {
 	PTCAP_ATTR_UNSPEC,
 	PTCAP_ATTR_PAD,
-	PTCAP_ATTR_CAPS, /* struct ptcap_caps */
-	PTCAP_ATTR_SESSION, /* u64, never reused */
-	PTCAP_ATTR_PID, /* u32, the opener; 0 if not visible to the caller */
-	PTCAP_ATTR_UID, /* u32 */
-	PTCAP_ATTR_MODE, /* u32, enum ptcap_mode */
-	PTCAP_ATTR_STATE, /* u32, enum ptcap_run_state */
-	PTCAP_ATTR_CPU, /* u32 */
+	PTCAP_ATTR_CAPS,      /* struct ptcap_caps */
+	PTCAP_ATTR_SESSION,   /* u64, never reused */
+	PTCAP_ATTR_PID,	      /* u32, the opener; 0 if not visible to the caller */
+	PTCAP_ATTR_UID,	      /* u32 */
+	PTCAP_ATTR_MODE,      /* u32, enum ptcap_mode */
+	PTCAP_ATTR_STATE,     /* u32, enum ptcap_run_state */
+	PTCAP_ATTR_CPU,	      /* u32 */
 	PTCAP_ATTR_RING_SIZE, /* u64 */
-	PTCAP_ATTR_BYTES, /* u64, the head */
-	PTCAP_ATTR_GAPS, /* u64 */
-	PTCAP_ATTR_ENDED, /* u32, enum ptcap_reason */
+	PTCAP_ATTR_BYTES,     /* u64, the head */
+	PTCAP_ATTR_GAPS,      /* u64 */
+	PTCAP_ATTR_ENDED,     /* u32, enum ptcap_reason */
 	__PTCAP_ATTR_COUNT,
 };
 
