@@ -146,16 +146,39 @@ static int drain_to(struct recorder *r, struct ring *ring, u64 end, bool torn, s
 	ring->tail = end;
 	if (ret || from == to)
 		return ret;
-	ring->seeking = false;
 	if (r->options->rotate)
 		keep_lead_in(ring, from, to);
-	return drain_write_trace(r, ring, from, to, from, err);
+	if (ring->seeking) {
+		u8 bytes[RING_PSB_ROOM];
+		struct ring psb = { .cpu = ring->cpu, .data = bytes };
+
+		psb.size = ring_restart_psb(ring, from, to, bytes);
+		ret = drain_write_trace(r, &psb, 0, psb.size, from, err);
+		from += psb.size;
+		ring->seeking = false;
+	}
+	return ret ?: drain_write_trace(r, ring, from, to, from, err);
+}
+
+/*
+ * The kernel's driver disables an event that finds no room. With no room at all it does not say
+ * so, and some kernels put the disabling off until the next switch. Doing it for them, while the
+ * ring is still full, loses nothing more.
+ */
+static void release(struct recorder *r, struct ring *ring, bool was_full, bool had_gap)
+{
+	bool restart = (was_full || had_gap) && r->tracing && !source_is_module(&r->source);
+
+	if (restart && had_gap)
+		events_switch_trace(&r->events, ring->cpu, false);
+	r->source.ops->release(ring);
+	if (restart)
+		events_switch_trace(&r->events, ring->cpu, true);
 }
 
 static int drain_ring(struct recorder *r, struct ring *ring, struct error *err)
 {
-	/* The kernel's driver disables an event that finds no room, and does not always say so. */
-	bool stalled = ring->head - ring->tail > ring->size / 4 * 3;
+	bool was_full = ring->head - ring->tail > ring->size - CAPTURE_PAGE;
 	size_t taken = 0;
 	int ret = 0;
 
@@ -166,7 +189,6 @@ static int drain_ring(struct recorder *r, struct ring *ring, struct error *err)
 		ret = drain_to(r, ring, MAX(gap->position, ring->tail), true, err);
 		if (!ret && (!ring->seeking || gap->cause))
 			ret = mark_gap(r, ring, gap, err);
-		stalled = true;
 	}
 	if (taken) {
 		ring->gaps.nr -= taken;
@@ -175,9 +197,7 @@ static int drain_ring(struct recorder *r, struct ring *ring, struct error *err)
 	}
 	if (!ret)
 		ret = drain_to(r, ring, ring->head, false, err);
-	r->source.ops->release(ring);
-	if (stalled && r->tracing && !source_is_module(&r->source))
-		events_switch_trace(&r->events, ring->cpu, true);
+	release(r, ring, was_full, taken);
 	return ret;
 }
 

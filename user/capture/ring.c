@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "capture/ring.h"
 
+#define FUP_TO_PGE (0x1d ^ 0x11) /* their headers differ in nothing else */
 #define WINDOW 4096
 /* Windows share enough to hold a PSB, and a payload before it that ends in the same pattern. */
 #define OVERLAP (2 * PT_PSB_SIZE)
@@ -75,25 +76,66 @@ struct pt_psb ring_read_psb(const struct ring *ring, u64 from, u64 to)
 	return pt_read_psb(window.data, window.size, 0);
 }
 
+/* Whether what @packet begins or continues needs a later packet. @open is the last answer. */
+static enum pt_packet_type left_open(enum pt_packet_type open, const struct pt_packet *packet)
+{
+	switch (packet->type) {
+	case PT_PACKET_PSB:
+		return PT_PACKET_PSB;
+	case PT_PACKET_FUP:
+		return open == PT_PACKET_PSB ? open : PT_PACKET_FUP;
+	case PT_PACKET_PSBEND:
+	case PT_PACKET_OVF:
+	case PT_PACKET_TIP:
+	case PT_PACKET_PGD:
+	case PT_PACKET_PGE:
+	case PT_PACKET_TNT:
+		return PT_PACKET_BAD;
+	default:
+		return open;
+	}
+}
+
 u64 ring_whole_packets(const struct ring *ring, u64 from, u64 to)
 {
-	/* Not the last bytes: there a torn PSB could make a false one with the payload before it.
-	 */
-	u64 limit = to - MIN(to - from, PT_PSB_SIZE), psb = ring_last_psb(ring, from, limit);
+	/* Not the last bytes: there a torn PSB could make a false one with the payload before it. */
+	u64 limit = to - MIN(to - from, PT_PSB_SIZE), psb = ring_last_psb(ring, from, limit), end;
+	enum pt_packet_type open = PT_PACKET_BAD;
 	struct pt_packet packet;
 	struct window window;
 	u8 item_size = 0;
-	size_t whole;
 
 	if (psb < limit)
 		from = ring_first_psb(ring, psb, to);
-	do {
-		look(ring, from, to, &window);
-		for (whole = 0; whole < window.size &&
-				pt_packet_parse(window.data + whole, window.size - whole,
-						&item_size, &packet);)
-			whole += packet.size;
-		from += whole;
-	} while (whole && from < to);
-	return from;
+	for (end = from; from < to; from += packet.size) {
+		look(ring, from, MIN(to, from + PT_PACKET_MAX), &window);
+		if (!pt_packet_parse(window.data, window.size, &item_size, &packet))
+			break;
+		open = left_open(open, &packet);
+		if (open == PT_PACKET_BAD)
+			end = from + packet.size;
+	}
+	return end;
+}
+
+size_t ring_restart_psb(const struct ring *ring, u64 from, u64 to, u8 out[RING_PSB_ROOM])
+{
+	struct pt_packet packet;
+	struct window window;
+	struct pt_psb psb;
+	u8 item_size = 0;
+	size_t at = 0;
+
+	look(ring, from, MIN(to, from + RING_PSB_ROOM), &window);
+	psb = pt_read_psb(window.data, window.size, 0);
+	if (!psb.complete || !psb.has_ip)
+		return 0;
+	while (pt_packet_parse(window.data + at, psb.end - at, &item_size, &packet) &&
+	       packet.type != PT_PACKET_FUP)
+		at += packet.size;
+	memcpy(out, window.data, at);
+	memcpy(out + at, window.data + at + packet.size, psb.end - at - packet.size);
+	memcpy(out + psb.end - packet.size, window.data + at, packet.size);
+	out[psb.end - packet.size] ^= FUP_TO_PGE;
+	return psb.end;
 }

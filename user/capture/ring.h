@@ -53,7 +53,18 @@ u64 ring_last_psb(const struct ring *ring, u64 from, u64 to);
 /* What the PSB at @from says. */
 struct pt_psb ring_read_psb(const struct ring *ring, u64 from, u64 to);
 
-/* The end of the last whole packet. A packet starts at @from. */
+/*
+ * The end of the last whole packet, short of a PSB or FUP whose closing packet is missing. A packet
+ * starts at @from.
+ */
 u64 ring_whole_packets(const struct ring *ring, u64 from, u64 to);
+
+/*
+ * After a gap, perf would follow the old flow on towards the address in the next PSB. This copies
+ * the PSB at @from, with that address moved into a TIP.PGE after it: "the trace begins here".
+ * Returns the size, which stays the same, or 0 if there is no address.
+ */
+#define RING_PSB_ROOM 256
+size_t ring_restart_psb(const struct ring *ring, u64 from, u64 to, u8 out[RING_PSB_ROOM]);
 
 #endif

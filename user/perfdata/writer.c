@@ -218,7 +218,8 @@ int writer_announce(struct writer *writer, enum feature feature, struct error *e
 	const struct buffer *content = &writer->features[feature];
 	struct buffer out = { .failed = content->failed };
 
-	if (!content->nr)
+	/* perf's versions disagree on where the formats start after their record in a file. */
+	if (!content->nr || (feature == FEATURE_TRACING_DATA && !writer->pipe))
 		return 0;
 	if (feature == FEATURE_TRACING_DATA) {
 		struct record_tracing_data record = { .header.type = RECORD_TRACING_DATA,
