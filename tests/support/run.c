@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "support/run.h"
 
+#include "perfdata/format.h"
+
 #define RETURN_STACK 64 /* calls that a CPU remembers */
 
 struct position {
@@ -309,6 +311,15 @@ struct run run_make(struct run_options options)
 	tracer_ip(&run.tracer, HEADER_PGD, 0, true);
 	run.tracer.random = NULL;
 	return run;
+}
+
+u64 run_settings(const struct run *run)
+{
+	const struct tracer *tracer = &run->tracer;
+
+	return PT_CONFIG_PT | PT_CONFIG_BRANCH | PT_CONFIG_PTW | tracer->tsc * PT_CONFIG_TSC |
+	       tracer->mtc * PT_CONFIG_MTC | tracer->cyc * PT_CONFIG_CYC | tracer->mtc_shift << 14 |
+	       !run->compresses_returns * PT_CONFIG_NORETCOMP;
 }
 
 void run_free(struct run *run)

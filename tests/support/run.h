@@ -35,6 +35,8 @@ struct run_options {
 
 /* Each seed has its own mix of features. */
 struct run run_make(struct run_options options);
+/* The PT event's attr.config that would have given this trace. */
+u64 run_settings(const struct run *run);
 void run_free(struct run *run);
 
 #endif
