@@ -111,6 +111,13 @@ static int on_freeze(struct recorder *r, struct error *err)
 
 	if (r->ending || (!state.frozen && !state.ended))
 		return 0;
+	if (state.at_stop_filter && !r->options->ring_mode) {
+		/* The trace is complete. A command still runs to its end. */
+		module_stop(&r->source);
+		if (!r->command.pid)
+			recorder_end(r, END_ASKED);
+		return 0;
+	}
 	if (state.ended || !r->options->ring_mode)
 		return failure(err, ESHUTDOWN, "stopped early: %s", state.cause);
 	if (state.duration)

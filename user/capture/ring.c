@@ -98,7 +98,8 @@ static enum pt_packet_type left_open(enum pt_packet_type open, const struct pt_p
 
 u64 ring_whole_packets(const struct ring *ring, u64 from, u64 to)
 {
-	/* Not the last bytes: there a torn PSB could make a false one with the payload before it. */
+	/* Not the last bytes: there a torn PSB could make a false one with the payload before it.
+	 */
 	u64 limit = to - MIN(to - from, PT_PSB_SIZE), psb = ring_last_psb(ring, from, limit), end;
 	enum pt_packet_type open = PT_PACKET_BAD;
 	struct pt_packet packet;

@@ -9,7 +9,7 @@
 
 /* Why the kernel froze the rings or ended the session. */
 struct source_state {
-	bool frozen, ended, triggered;
+	bool frozen, ended, triggered, at_stop_filter;
 	const char *cause;
 	u32 tid;
 	u64 duration;

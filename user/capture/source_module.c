@@ -208,6 +208,7 @@ struct source_state module_state(const struct source *source)
 	return (struct source_state){ .frozen = state.state == PTCAP_STATE_FROZEN,
 				      .ended = state.state == PTCAP_STATE_ENDED,
 				      .triggered = state.reason == PTCAP_REASON_TRIGGER,
+				      .at_stop_filter = state.reason == PTCAP_REASON_TRACESTOP,
 				      .cause = cause_of(state.reason),
 				      .tid = state.tid,
 				      .duration = state.duration_ns,
