@@ -14,3 +14,9 @@ bool array_grow(void *at, size_t *room, size_t needed, size_t size)
 	*room = larger;
 	return true;
 }
+
+void array_zero_up_to(void *at, size_t *nr, size_t index, size_t size)
+{
+	memset((char *)at + *nr * size, 0, (index + 1 - *nr) * size);
+	*nr = index + 1;
+}

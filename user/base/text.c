@@ -134,6 +134,16 @@ void text_hex(struct text *text, u64 value, size_t width)
 	text_add(text, digits + 16 - size, size);
 }
 
+void text_bytes(struct text *text, const u8 *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++) {
+		const char *digits = "0123456789abcdef";
+		char shown[] = { ' ', digits[bytes[i] >> 4], digits[bytes[i] & 15] };
+
+		text_add(text, shown, sizeof(shown));
+	}
+}
+
 void text_printf(struct text *text, const char *format, ...)
 {
 	size_t wanted = 128;

@@ -62,6 +62,8 @@ void text_signed(struct text *text, s64 value, size_t width);
 void text_hex(struct text *text, u64 value, size_t width);
 /* Decimal, with leading zeros up to @width. */
 void text_digits(struct text *text, u64 value, size_t width);
+/* Each as " xx". */
+void text_bytes(struct text *text, const u8 *bytes, size_t size);
 void text_printf(struct text *text, const char *format, ...) __printf(2, 3);
 
 /* The text as a C string, valid until the next change. */

@@ -25,6 +25,7 @@ struct slice {
 	const struct pt_event *event;
 	const struct sideband *record;
 	const struct stream *stream;
+	u32 stretch; /* changes wherever the stream's trace does not run on */
 	const struct task *task;
 	const struct view *view;
 };

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/* What ptcap-decode was asked to do, and the parts that do it. */
+#ifndef PTCAP_CMD_DECODE_COMMAND_H
+#define PTCAP_CMD_DECODE_COMMAND_H
+
+#include "base/config.h"
+#include "output/script.h"
+
+#define MAX_THREADS 256
+#define LOG_NAME "intel_pt.log"
+
+/* An option belongs to one of these. A format refuses those that it would have to ignore. */
+enum scope {
+	SCOPE_ANY,
+	SCOPE_TEXT,
+	SCOPE_SELECTION,
+	SCOPE_SHARD,
+	SCOPE_RAW,
+	NR_SCOPES,
+};
+
+struct command {
+	enum {
+		ACTION_DECODE,
+		ACTION_HELP,
+		ACTION_VERSION,
+	} action;
+	const struct format *format;
+	struct recording_options input;
+	ARRAY(struct raw_source) sources;
+	struct script_options script; /* other formats take --itrace and the selection from here */
+	struct decode_options decode;
+	struct config config;
+	ARRAY(const char *) settings; /* --config */
+	const char *output, *time;
+	bool header, header_only, more_header;
+	bool strict;
+	const char *used[NR_SCOPES]; /* an option that was given, of each scope */
+};
+
+struct format {
+	const char *name, *summary;
+	u32 scopes;  /* a bit for each that it honours, besides SCOPE_ANY and SCOPE_RAW */
+	bool pinned; /* see struct recording_options */
+	int (*create)(const struct command *command, const struct recording *recording, FILE *out,
+		      struct sink **sink, struct error *err);
+	/* In place of create(), for a format that reads the input by itself. */
+	int (*run)(const struct recording_options *input, int fd, struct notices *notices,
+		   struct error *err);
+};
+
+/* decode_formats.c. The first is the default; the last has no name. */
+extern const struct format formats[];
+
+/* decode_options.c. Free the command even if parsing fails. */
+int command_parse(struct command *command, int argc, char **argv, struct error *err);
+void command_free(struct command *command);
+
+/* decode_help.c */
+void print_help(void);
+
+/* decode_files.c */
+struct debug_log {
+	const struct command *command;
+	FILE *out;  /* for d+o */
+	FILE *file; /* once there is something to log */
+};
+
+/* Leaves an existing file's content alone until output_empty(). */
+int output_open(const struct command *command, FILE **out, struct error *err);
+int output_empty(const struct command *command, FILE *out, struct error *err);
+int output_close(FILE *out, const char *name, struct error *err);
+/* Removes the log of an earlier run, and fills in @options. */
+int log_start(struct debug_log *log, struct log_options *options, struct error *err);
+int log_finish(struct debug_log *log, struct error *err);
+
+/* decode_report.c */
+struct progress {
+	u64 next; /* when to show it again */
+};
+
+void show_progress(void *progress, u64 done, u64 total);
+void report_notices(const struct notices *notices);
+/* Returns whether everything in the recording was decoded. */
+bool report_totals(const struct recording *recording, const struct totals *totals);
+
+#endif

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+/* The files that ptcap-decode writes. They tell what a program did, so they start out private. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cmd/decode_command.h"
+#include "cmd/messages.h"
+
+#define PIPE_SIZE (1 << 20)
+
+static bool same_file(const struct stat *a, const struct stat *b)
+{
+	return S_ISREG(a->st_mode) && a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_input(const struct command *command, const struct stat *file)
+{
+	const struct recording_options *input = &command->input;
+	char inside[PATH_MAX];
+	struct stat other;
+
+	for (size_t i = 0; i < input->nr_sources; i++) {
+		if (!stat(input->sources[i].path, &other) && same_file(file, &other))
+			return true;
+	}
+	if (!strcmp(input->path, "-"))
+		return !fstat(STDIN_FILENO, &other) && same_file(file, &other);
+	snprintf(inside, sizeof(inside), "%s/data", input->path);
+	return (!stat(inside, &other) || !stat(input->path, &other)) && same_file(file, &other);
+}
+
+static int create(const char *path, int flags, FILE **file, struct error *err)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600), ret = 0;
+
+	*file = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!*file)
+		ret = failure(err, errno, "cannot write %s: %m", path);
+	if (!*file && fd >= 0)
+		close(fd);
+	return ret;
+}
+
+static bool names_output(const struct command *command)
+{
+	return command->output && strcmp(command->output, "-") != 0;
+}
+
+int output_open(const struct command *command, FILE **out, struct error *err)
+{
+	struct stat status;
+	int ret = 0;
+
+	*out = stdout;
+	if (names_output(command) && !stat(command->output, &status) && is_input(command, &status))
+		return failure(err, EEXIST, "%s is an input; give -o another name",
+			       command->output);
+	if (names_output(command))
+		ret = create(command->output, 0, out, err);
+	/* A pipe that holds a whole batch needs fewer wake-ups. Other files refuse this. */
+	if (!ret)
+		fcntl(fileno(*out), F_SETPIPE_SZ, PIPE_SIZE);
+	return ret;
+}
+
+int output_empty(const struct command *command, FILE *out, struct error *err)
+{
+	/* Devices and pipes have nothing to empty, and say so with EINVAL. */
+	if (names_output(command) && ftruncate(fileno(out), 0) && errno != EINVAL)
+		return failure(err, errno, "cannot empty %s: %m", command->output);
+	return 0;
+}
+
+int output_close(FILE *out, const char *name, struct error *err)
+{
+	bool failed = ferror(out);
+
+	if (fclose(out))
+		return failure(err, errno, "cannot write %s: %m", name);
+	return failed ? failure(err, EIO, "cannot write all of %s", name) : 0;
+}
+
+static FILE *open_log(void *context, struct error *err)
+{
+	struct debug_log *log = context;
+
+	if (log->command->script.itrace.log_to_stdout)
+		log->file = log->out;
+	else if (!log->file)
+		create(LOG_NAME, O_EXCL, &log->file, err);
+	return log->file;
+}
+
+int log_start(struct debug_log *log, struct log_options *options, struct error *err)
+{
+	const struct itrace *itrace = &log->command->script.itrace;
+	struct stat old, out;
+
+	if (!itrace->log)
+		return 0;
+	*options = (struct log_options){
+		.open = open_log,
+		.context = log,
+		.errors_only = itrace->log_errors_only,
+		.size = log->command->config.log_size,
+	};
+	if (itrace->log_to_stdout || lstat(LOG_NAME, &old))
+		return 0;
+	if (is_input(log->command, &old) ||
+	    (!fstat(fileno(log->out), &out) && same_file(&old, &out)))
+		return failure(err, EEXIST, LOG_NAME " is the name of the debug log; use another");
+	return unlink(LOG_NAME) ? failure(err, errno, "cannot replace " LOG_NAME ": %m") : 0;
+}
+
+int log_finish(struct debug_log *log, struct error *err)
+{
+	const struct itrace *itrace = &log->command->script.itrace;
+	int ret;
+
+	if (itrace->log && !log->file)
+		say("no %s, so no debug log was written",
+		    itrace->log_errors_only ? "errors" : "trace");
+	if (!log->file || log->file == log->out)
+		return 0;
+	ret = output_close(log->file, LOG_NAME, err);
+	if (!ret)
+		say("%s in " LOG_NAME,
+		    itrace->log_errors_only ? "what led up to each error is" : "the debug log is");
+	return ret;
+}

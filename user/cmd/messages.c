@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+#include "cmd/messages.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define ERASE_LINE "\033[K"
+
+static bool has_terminal(void)
+{
+	return tcgetpgrp(STDERR_FILENO) == getpgrp();
+}
+
+void say(const char *format, ...)
+{
+	struct text line = {};
+	char message[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	text_escaped(&line, message);
+	fprintf(stderr, "%s%s: %s\n", has_terminal() ? ERASE_LINE : "",
+		program_invocation_short_name, text_terminated(&line));
+	text_free(&line);
+}
+
+void say_in_passing(const char *message)
+{
+	if (has_terminal())
+		fprintf(stderr, "%s: %s" ERASE_LINE "\r", program_invocation_short_name, message);
+}
+
+void add_count(struct text *line, u64 count, const char *noun)
+{
+	text_printf(line, ", %" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}

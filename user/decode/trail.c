@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: MIT
+#include "decode/trail.h"
+
+/* On a return address: tracing ended at this call, so that its return may never be seen. */
+#define LEFT_TRACE (1ULL << 62)
+
+/* What an edge does to a stack, in one space. */
+struct stack_step {
+	u64 address; /* to push, or to return to */
+	u32 space;
+	s16 change;  /* of the depth */
+	bool resume; /* tracing begins here */
+};
+
+static bool left_trace(u64 entry)
+{
+	/* The two top bits of a real address are equal. */
+	return (entry ^ entry >> 1) & LEFT_TRACE;
+}
+
+static u64 return_address(u64 entry)
+{
+	return left_trace(entry) ? entry ^ LEFT_TRACE : entry;
+}
+
+static struct stack_step step_of(const struct pt_edge *edge, const struct space *space)
+{
+	struct stack_step step = { .address = space_address(space, edge->to), .space = space->id };
+
+	if (!(edge->flags & PT_BRANCH))
+		return step;
+	if (edge->flags & PT_CALL) {
+		u64 next = space_address(space, edge->from) + edge->size;
+
+		/* A call to the next instruction only reads its own address. */
+		step.change = (s16)(step.address && step.address != next);
+		step.address = edge->flags & PT_TRACE_END ? next ^ LEFT_TRACE : next;
+	} else if (edge->flags & PT_TRACE_BEGIN) {
+		step.resume = true;
+	} else if (edge->flags & PT_RETURN) {
+		step.change = -1;
+	}
+	return step;
+}
+
+/*
+ * After a longjmp or a throw, a return goes to a frame further out. One that goes to no frame at
+ * all belongs to a call from before the trace.
+ */
+static u32 unwind(const u64 *returns, u32 depth, const struct stack_step *step)
+{
+	for (u32 i = depth; i; i--) {
+		if (return_address(returns[i]) == step->address) {
+			depth = i - 1;
+			break;
+		}
+	}
+	while (step->resume && depth && left_trace(returns[depth]))
+		depth--;
+	return depth;
+}
+
+static bool make_room(struct trail *trail)
+{
+	u32 room = trail->room ? 2 * trail->room : 16;
+	u64 *returns = trail->returns;
+
+	if (trail->room == TRAIL_MAX_DEPTH) {
+		trail->depth /= 2;
+		memcpy(returns + 1, returns + 1 + trail->depth, trail->depth * sizeof(u64));
+		return true;
+	}
+	returns = realloc(returns, (room + 1) * sizeof(u64));
+	if (!returns)
+		return false;
+	returns[0] = LEFT_TRACE; /* matches no return */
+	trail->returns = returns;
+	trail->room = room;
+	return true;
+}
+
+/* Calls and returns come in no order that a CPU can predict, so the usual ones take no branch. */
+static bool follow_stack(struct trails *all, struct trail *trail, const struct pt_edge *edges,
+			 const struct slice *slice, u32 begin, u32 end, u32 *depths)
+{
+	const struct space *space = &slice->view->space;
+	const u32 *numbers = slice->flow->edges.at;
+	u32 depth = trail->depth, id = space->id;
+
+	for (u32 position = begin; position < end; position++) {
+		u32 number = numbers[position];
+		struct stack_step *step;
+		u64 strays;
+
+		if (!array_cover(&all->steps, number))
+			return false;
+		step = &all->steps.at[number];
+		if (unlikely(step->space != id))
+			*step = step_of(&edges[number], space);
+		if (unlikely(depth == trail->room)) {
+			trail->depth = depth;
+			if (!make_room(trail))
+				return false;
+			depth = trail->depth;
+		}
+		strays = (trail->returns[depth] ^ step->address) & (u64)((s64)step->change >> 1);
+		trail->returns[depth + 1] = step->address;
+		if (unlikely(strays | step->resume) || unlikely((s32)depth + step->change < 0))
+			depth = unwind(trail->returns, depth, step);
+		else
+			depth += step->change;
+		if (depths)
+			*depths++ = depth;
+	}
+	trail->depth = depth;
+	return true;
+}
+
+static u32 ring_mask(const struct trails *all)
+{
+	return UINT32_MAX >> __builtin_clz(all->ring_size);
+}
+
+static bool follow_ring(const struct trails *all, struct trail *trail, const struct pt_edge *edges,
+			const struct slice *slice, u32 begin, u32 end)
+{
+	const u32 *numbers = slice->flow->edges.at;
+	u32 mask = ring_mask(all), position = end;
+
+	if (!trail->ring)
+		trail->ring = calloc((size_t)mask + 1, sizeof(*trail->ring));
+	if (!trail->ring)
+		return false;
+	/* Only the last few can still be in the ring at the end. */
+	for (u32 found = 0; position > begin && found < all->ring_size;)
+		found += edges[numbers[--position]].flags & PT_BRANCH;
+	for (; position < end; position++) {
+		u32 number = numbers[position];
+
+		trail->ring[trail->branches & mask] = (struct past_edge){ slice->view, number };
+		trail->branches += edges[number].flags & PT_BRANCH;
+	}
+	return true;
+}
+
+bool trail_follow(struct trails *all, struct trail *trail, const struct pt_edge *edges,
+		  const struct slice *slice, u32 begin, u32 end, u32 *depths)
+{
+	if (trail->stream != slice->stream || trail->stretch != slice->stretch) {
+		trail->stream = slice->stream;
+		trail->stretch = slice->stretch;
+		trail->depth = 0;
+		trail->branches = 0;
+	}
+	return (!all->stacks || follow_stack(all, trail, edges, slice, begin, end, depths)) &&
+	       (!all->ring_size || follow_ring(all, trail, edges, slice, begin, end));
+}
+
+bool trail_find(struct trails *all, const struct task *task, s32 cpu, struct trail **trail)
+{
+	/* Every CPU has an idle thread of its own, and all are numbered 0. */
+	bool idle = !task->tid && !task->pid;
+	size_t index = idle ? (size_t)MIN(MAX(cpu, 0), PERFDATA_MAX_CPUS) : task->index;
+	struct trail **slot;
+
+	*trail = NULL;
+	if (task->tid == -1 && !all->recording->raw)
+		return true;
+	if (idle ? !array_cover(&all->idle, index) : !array_cover(&all->tasks, index))
+		return false;
+	slot = idle ? &all->idle.at[index] : &all->tasks.at[index];
+	if (!*slot)
+		*slot = calloc(1, sizeof(**slot));
+	*trail = *slot;
+	return *slot;
+}
+
+static bool in_kernel(const struct trails *all, u64 address)
+{
+	return address >= all->recording->kernel_start;
+}
+
+static u64 context_of(const struct trails *all, u64 address)
+{
+	return in_kernel(all, address) ? (u64)PERF_CONTEXT_KERNEL : (u64)PERF_CONTEXT_USER;
+}
+
+u32 trail_chain(const struct trails *all, const struct trail *trail, u64 ip, bool late, u64 *chain,
+		u32 size)
+{
+	u32 depth = trail ? trail->depth : 0, length = 0;
+	u64 context = 0;
+
+	/* The kernel's frames inside the sampled one are those that took the sample. */
+	while (late && depth && in_kernel(all, return_address(trail->returns[depth])) &&
+	       return_address(trail->returns[depth]) != ip)
+		depth--;
+	if (!late || !depth) {
+		chain[length++] = context = context_of(all, ip);
+		chain[length++] = ip;
+	}
+	for (; depth; depth--) {
+		u64 address = return_address(trail->returns[depth]);
+		bool crosses = context_of(all, address) != context;
+
+		if (length + crosses > size)
+			break;
+		if (crosses)
+			chain[length++] = context = context_of(all, address);
+		chain[length++] = address;
+	}
+	return length;
+}
+
+/* Whether @branch came before a sample at @ip, given that the @next one did not. */
+static bool precedes(const struct trails *all, const struct last_branch *branch,
+		     const struct last_branch *next, u64 ip)
+{
+	if (branch->to && !in_kernel(all, branch->to))
+		return true;
+	return in_kernel(all, ip) &&
+	       (!in_kernel(all, branch->from) || (branch->to <= ip && ip <= next->from));
+}
+
+u32 trail_branches(const struct trails *all, const struct trail *trail, const struct pt_edge *edges,
+		   u64 ip, bool late, struct last_branch *branches, u32 size)
+{
+	u64 kept = trail ? MIN(trail->branches, all->ring_size) : 0;
+	struct last_branch next = {};
+	u32 count = 0;
+
+	for (u64 age = 1; age <= kept && count < size; age++) {
+		struct past_edge past = trail->ring[(trail->branches - age) & ring_mask(all)];
+		const struct pt_edge *edge = &edges[past.edge];
+		struct last_branch branch = {
+			.from = space_address(&past.view->space, edge->from),
+			.to = space_address(&past.view->space, edge->to),
+			.flags = edge->flags,
+		};
+
+		if (!late || count || precedes(all, &branch, &next, ip))
+			branches[count++] = branch;
+		next = branch;
+	}
+	return count;
+}
+
+static void free_each(struct trail **trails, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (!trails[i])
+			continue;
+		free(trails[i]->returns);
+		free(trails[i]->ring);
+		free(trails[i]);
+	}
+	free((void *)trails);
+}
+
+void trails_free(struct trails *all)
+{
+	free_each(all->tasks.at, all->tasks.nr);
+	free_each(all->idle.at, all->idle.nr);
+	free(all->steps.at);
+}

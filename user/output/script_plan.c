@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: MIT
+/* Sets the planner up, and plans the slices that can be taken whole. */
+#include "output/script_planner.h"
+
+/* Lines with these depend on more than their edge. */
+#define RUNNING_FIELDS (FIELD_MISC | FIELD_IPC | FIELD_SRCCODE)
+
+static const u32 events_of[NR_MADE] = {
+	[MADE_INSTRUCTION] = 1 << PT_EVENT_SAMPLE,
+	[MADE_CYCLES] = 1 << PT_EVENT_SAMPLE,
+	[MADE_TRANSACTION] = 1 << PT_EVENT_TRANSACTION,
+	[MADE_PTWRITE] = 1 << PT_EVENT_PTWRITE,
+	[MADE_CBR] = 1 << PT_EVENT_CBR,
+	[MADE_PSB] = 1 << PT_EVENT_PSB,
+	[MADE_MWAIT] = 1 << PT_EVENT_MWAIT,
+	[MADE_PWRE] = 1 << PT_EVENT_PWRE,
+	[MADE_EXSTOP] = 1 << PT_EVENT_EXSTOP,
+	[MADE_PWRX] = 1 << PT_EVENT_PWRX,
+	[MADE_EVT] = 1 << PT_EVENT_TRACE,
+	[MADE_IFLAG] = 1 << PT_EVENT_IFLAG,
+};
+
+static bool indents(const struct planner *planner)
+{
+	return planner->styles->made[MADE_BRANCH].fields & FIELD_CALLINDENT;
+}
+
+static bool allows_runs(const struct planner *planner)
+{
+	const struct script_options *options = planner->options;
+	const struct style *made = planner->styles->made;
+	const struct style *lines = &made[planner->instructions ? MADE_INSTRUCTION : MADE_BRANCH];
+
+	if (!planner->instructions && !planner->branch_mask)
+		return true;
+	if (planner->instructions && (indents(planner) || options->itrace.cycles ||
+				      options->itrace.skip || lines->chain || lines->last_branches))
+		return false;
+	return lines->fields && !(lines->fields & RUNNING_FIELDS) && !options->deltatime &&
+	       !options->graph_functions.nr && !options->switch_on && !options->switch_off &&
+	       !options->max_events && !options->selection.addresses.nr;
+}
+
+static bool records_samples(const struct styles *styles, const struct event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	return event != styles->recording->file->pt && style_of(styles, event)->fields &&
+	       (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY);
+}
+
+/* Nothing is followed unless some line shows it. */
+static void choose_trails(struct planner *planner)
+{
+	const struct itrace *itrace = &planner->options->itrace;
+	const struct styles *styles = planner->styles;
+	const struct perfdata *file = planner->recording->file;
+	bool chains = false, branches = false;
+
+	for (enum made made = 0; made < NR_MADE; made++) {
+		chains |= styles->made[made].chain;
+		branches |= styles->made[made].last_branches;
+	}
+	for (size_t i = 0; i < styles->recorded.nr; i++) {
+		bool pebs = file->events.at[i]->attr.aux_output;
+
+		if (!records_samples(styles, file->events.at[i]))
+			continue;
+		chains |= styles->recorded.at[i].chain &&
+			  (itrace->add_chains || (pebs && itrace->chains));
+		branches |= styles->recorded.at[i].last_branches &&
+			    (itrace->add_last_branches || (pebs && itrace->last_branches));
+	}
+	planner->trails.recording = planner->recording;
+	planner->trails.stacks = chains || indents(planner) || planner->options->graph_functions.nr;
+	if (branches)
+		planner->trails.ring_size = itrace->last_branches_size;
+	/* The trace runs on while the kernel takes a sample. */
+	if (branches && itrace->add_last_branches)
+		planner->trails.ring_size += planner->recording->kernel_traced ? 1024 : 1;
+	planner->follows = planner->trails.stacks || branches;
+}
+
+static int find_switch(const struct styles *styles, const char *name, const struct style **style,
+		       struct error *err)
+{
+	*style = name ? style_named(styles, name) : NULL;
+	if (name && !*style)
+		return failure(err, EINVAL, "%s has no event '%s'; --header-only lists its events",
+			       styles->recording->name, name);
+	return 0;
+}
+
+int planner_new(const struct styles *styles, struct planner **result, struct error *err)
+{
+	const struct script_options *options = styles->options;
+	struct planner *planner = calloc(1, sizeof(*planner));
+	int ret;
+
+	*result = planner;
+	if (!planner)
+		return no_memory(err);
+	planner->styles = styles;
+	planner->options = options;
+	planner->recording = styles->recording;
+	if (styles->made[MADE_BRANCH].name)
+		planner->branch_mask = itrace_branch_mask(&options->itrace);
+	planner->instructions = lists_instructions(styles) && !options->itrace.off;
+	planner->runs = allows_runs(planner);
+	planner->switched_off = options->switch_on;
+	choose_trails(planner);
+	ret = find_switch(styles, options->switch_on, &planner->switch_on, err);
+	return ret ? ret : find_switch(styles, options->switch_off, &planner->switch_off, err);
+}
+
+static void want_samples(const struct planner *planner, struct wants *wants)
+{
+	const struct itrace *itrace = &planner->options->itrace;
+	const struct recording *recording = planner->recording;
+
+	wants->period_unit = itrace->unit == ITRACE_INSTRUCTIONS ? PERIOD_INSTRUCTIONS : PERIOD_TSC;
+	wants->period = itrace->period;
+	if (itrace->unit == ITRACE_NANOSECONDS)
+		wants->period = recording_tsc(recording, recording->clock.zero + itrace->period);
+	if (!wants->period) {
+		wants->period_unit = PERIOD_INSTRUCTIONS;
+		wants->period = 1;
+	}
+}
+
+struct wants planner_wants(const struct planner *planner)
+{
+	const struct itrace *itrace = &planner->options->itrace;
+	const struct perfdata *file = planner->recording->file;
+	const struct styles *styles = planner->styles;
+	struct wants wants = { .edges = planner->branch_mask };
+
+	for (enum made made = 0; made < NR_MADE; made++)
+		wants.events |= styles->made[made].name ? events_of[made] : 0;
+	if (itrace->errors)
+		wants.events |= 1 << PT_EVENT_ERROR;
+	if (planner->instructions) {
+		wants.edges = PT_ANY_EDGE;
+		wants.events &= ~(1 << PT_EVENT_SAMPLE);
+		wants.instruction_times = true;
+	} else if (wants.events & 1 << PT_EVENT_SAMPLE) {
+		want_samples(planner, &wants);
+	}
+	if (planner->trails.stacks)
+		wants.edges |= TRAIL_STACK_EDGES;
+	if (planner->trails.ring_size)
+		wants.edges |= PT_BRANCH;
+	wants.records = planner->options->records;
+	for (size_t i = 0; i < styles->recorded.nr; i++)
+		wants.records |= records_samples(styles, file->events.at[i]);
+	return wants;
+}
+
+static void make_label(struct planner *planner, const struct slice *slice, u32 number)
+{
+	const struct pt_edge *edge = &planner->edges[number];
+	struct label *label = &planner->labels.at[number];
+	struct line line = line_of_slice(slice);
+
+	line_set_branch(&line, planner->styles, edge);
+	label->known = true;
+	label->returns = edge->flags & PT_RETURN;
+	label->shown = edge->flags & planner->branch_mask && edge->flags & PT_BRANCH &&
+		       selects_code(&planner->options->selection, line.ip.at, line.ip.address);
+	if (label->shown)
+		label->name_size = call_name_size(planner, &line);
+}
+
+/* Every edge is written, and only those that show are kept: that takes no branch. */
+static void plan_calls(struct planner *planner, const struct slice *slice)
+{
+	const u32 *numbers = slice->flow->edges.at, *depth = planner->depths.at;
+	struct plan *plan = planner->plan;
+	struct call *first, *call;
+	u32 column = planner->column;
+
+	if (!array_reserve(&plan->calls, slice->end - slice->begin)) {
+		planner->failed = true;
+		return;
+	}
+	call = first = plan->calls.at + plan->calls.nr;
+	for (u32 position = slice->begin; position < slice->end; position++, depth++) {
+		u32 number = numbers[position], indent;
+		const struct label *label;
+
+		if (!array_cover(&planner->labels, number)) {
+			planner->failed = true;
+			return;
+		}
+		label = &planner->labels.at[number];
+		if (unlikely(!label->known))
+			make_label(planner, slice, number);
+		/* A return is shown at the depth of its call. */
+		indent = INDENT_STEP * (*depth + label->returns) & -(u32) !!label->name_size;
+		*call = (struct call){ number, position, indent,
+				       call_padding(&column, indent + label->name_size) };
+		call += label->shown;
+	}
+	planner->column = column;
+	if (call > first)
+		planner_add(planner,
+			    (struct item){ ITEM_CALLS, plan->calls.nr, call - first, slice });
+	plan->calls.nr += call - first;
+}
+
+static u64 last_tsc(const struct slice *slice)
+{
+	const struct pt_mark *mark = slice->mark;
+
+	while (mark[1].edge < slice->end)
+		mark++;
+	return mark->tsc;
+}
+
+/* False if the slice must be taken line by line after all. */
+static bool plan_run(struct planner *planner, const struct slice *slice)
+{
+	const struct selection *selection = &planner->options->selection;
+	bool lines = planner->instructions || planner->branch_mask;
+	u64 tsc = slice->mark->tsc, time_until, task_until;
+	bool in_time = time_spans_have(&selection->times, trace_time(planner->recording, tsc),
+				       &time_until);
+	bool shown = selects_task(selection, slice->task, tsc, &task_until) &&
+		     selects_cpu(selection, slice->stream->cpu) && lines;
+	struct trail *trail = NULL;
+
+	if (time_until != UINT64_MAX || task_until != TSC_NEVER) {
+		tsc = last_tsc(slice);
+		if (tsc >= task_until || trace_time(planner->recording, tsc) >= time_until)
+			return false;
+	}
+	if (!in_time)
+		return true;
+	if (lines && (planner->skipped < planner->options->itrace.skip ||
+		      (planner->options->reltime && !planner->origin)))
+		return false;
+	if (planner->follows &&
+	    (!trail_find(&planner->trails, slice->task, slice->stream->cpu, &trail) || !trail ||
+	     !array_reserve(&planner->depths, slice->end - slice->begin)))
+		return false;
+	if (trail && !trail_follow(&planner->trails, trail, planner->edges, slice, slice->begin,
+				   slice->end, planner->depths.at))
+		planner->failed = true;
+	else if (shown && indents(planner))
+		plan_calls(planner, slice);
+	else if (shown)
+		planner_add(planner, (struct item){ .type = ITEM_EDGES, .slice = slice });
+	return true;
+}
+
+bool plan_batch(struct planner *planner, const struct batch *batch, struct plan *plan)
+{
+	u64 limit = planner->options->max_events;
+
+	plan->items.nr = plan->lines.nr = plan->calls.nr = 0;
+	plan->chains.nr = plan->branches.nr = plan->text.nr = 0;
+	planner->plan = plan;
+	planner->edges = batch->edges;
+	for (size_t i = 0; i < batch->slices.nr && (!limit || planner->shown < limit); i++) {
+		const struct slice *slice = &batch->slices.at[i];
+
+		if (slice->type == SLICE_EVENT)
+			plan_event(planner, slice);
+		else if (slice->type == SLICE_RECORD)
+			plan_record(planner, slice);
+		else if (slice->begin < slice->end && !(planner->runs && plan_run(planner, slice)))
+			plan_edges(planner, slice);
+	}
+	plan->origin = planner->origin;
+	plan->last = limit && planner->shown >= limit;
+	return !planner->failed && !planner->scratch.failed;
+}
+
+void plan_free(struct plan *plan)
+{
+	if (!plan)
+		return;
+	free(plan->items.at);
+	free(plan->lines.at);
+	free(plan->calls.at);
+	free(plan->chains.at);
+	free(plan->branches.at);
+	text_free(&plan->text);
+	free(plan);
+}
+
+void planner_free(struct planner *planner)
+{
+	if (!planner)
+		return;
+	trails_free(&planner->trails);
+	free(planner->labels.at);
+	free(planner->graphs.at);
+	free(planner->tallies.at);
+	free(planner->depths.at);
+	text_free(&planner->scratch);
+	free(planner);
+}

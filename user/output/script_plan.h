@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Decides, in trace order, which lines a batch has and all that depends on earlier ones. Any thread
+ * can then turn the plan into text. Wherever the options allow it, a plan names whole runs of edges
+ * and leaves their lines to the fragment cache.
+ */
+#ifndef PTCAP_OUTPUT_SCRIPT_PLAN_H
+#define PTCAP_OUTPUT_SCRIPT_PLAN_H
+
+#include "output/script_line.h"
+
+enum item_type {
+	ITEM_SAMPLE, /* lines[first] */
+	ITEM_RECORD, /* the same, for sideband */
+	ITEM_ERROR,
+	ITEM_EDGES, /* the whole slice */
+	ITEM_CALLS, /* calls[first] and on */
+};
+
+struct item {
+	enum item_type type;
+	u32 first, count;
+	const struct slice *slice;
+};
+
+/* A line of a call trace. */
+struct call {
+	u32 edge, position;
+	u32 indent, pad;
+};
+
+struct plan {
+	ARRAY(struct item) items;
+	ARRAY(struct line) lines;
+	ARRAY(struct call) calls;
+	ARRAY(u64) chains;
+	ARRAY(struct last_branch) branches;
+	u64 origin; /* that the times in runs count from */
+	bool last;  /* --max-events is reached */
+	struct text text;
+};
+
+struct planner;
+
+int planner_new(const struct styles *styles, struct planner **planner, struct error *err);
+void planner_free(struct planner *planner);
+struct wants planner_wants(const struct planner *planner);
+
+/* Replaces what @plan held. False when memory is out. */
+bool plan_batch(struct planner *planner, const struct batch *batch, struct plan *plan);
+void plan_free(struct plan *plan);
+
+/* Whether each instruction of an edge has a line. */
+static inline bool lists_instructions(const struct styles *styles)
+{
+	const struct itrace *itrace = &styles->options->itrace;
+
+	return itrace_every_instruction(itrace) && !itrace->quick &&
+	       !(styles->recording->config.ctl & PT_CONFIG_NOTNT);
+}
+
+static inline u64 trace_time(const struct recording *recording, u64 tsc)
+{
+	return recording->timeless ? 0 : recording_time(recording, tsc);
+}
+
+#endif

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* What the planner's files share. */
+#ifndef PTCAP_OUTPUT_SCRIPT_PLANNER_H
+#define PTCAP_OUTPUT_SCRIPT_PLANNER_H
+
+#include "output/script_plan.h"
+
+/* What a call trace needs to know of an edge. */
+struct label {
+	u32 name_size;
+	bool known, shown;
+	bool returns;
+};
+
+struct graph {
+	bool inside; /* one of the functions of --graph-function */
+	u32 depth;   /* at which it was entered */
+};
+
+/* What a stream has run since it was last reported. */
+struct tally {
+	u64 skipped_instructions;
+};
+
+struct planner {
+	const struct styles *styles;
+	const struct script_options *options;
+	const struct recording *recording;
+	u16 branch_mask;
+	bool instructions; /* each has a line */
+	bool follows;	   /* the threads' trails */
+	bool runs;	   /* the options let whole slices go to the fragment cache */
+	const struct style *switch_on, *switch_off;
+
+	struct trails trails;
+	ARRAY(struct label) labels;  /* by edge */
+	ARRAY(struct graph) graphs;  /* by task */
+	ARRAY(struct tally) tallies; /* by stream */
+	ARRAY(u32) depths;
+	struct text scratch;
+	u64 skipped, shown;
+	u64 origin, previous_time;
+	u32 column; /* that names in a call trace are padded to */
+	bool switched_off;
+	bool failed;
+
+	/* While a batch is being planned. */
+	const struct pt_edge *edges;
+	struct plan *plan;
+};
+
+/* Adds a slice's lines one by one, whatever the options. */
+void plan_edges(struct planner *planner, const struct slice *slice);
+void plan_event(struct planner *planner, const struct slice *slice);
+void plan_record(struct planner *planner, const struct slice *slice);
+
+u32 call_name_size(struct planner *planner, const struct line *line);
+
+/* The padding after a name that ends at @end, or 0 for none. It changes seldom, to keep columns. */
+static inline u32 call_padding(u32 *column, u32 end)
+{
+	bool moves = (end > *column) | (!!end & (end + 52 < *column));
+
+	*column = moves ? (end + 4 + 31) & ~31U : *column;
+	return *column - end;
+}
+
+static inline void planner_add(struct planner *planner, struct item item)
+{
+	planner->failed |= !array_push(&planner->plan->items, item);
+}
+
+#endif
