@@ -44,4 +44,23 @@ static inline u64 space_address(const struct space *space, struct location at)
 	return at.offset + (at.region ? space->base(space, at.region) : 0);
 }
 
+/* Copies the code at @address, across regions. Returns how much of @size there was. */
+static inline size_t space_read(const struct space *space, u64 address, u8 *code, size_t size)
+{
+	size_t done = 0;
+
+	while (done < size) {
+		struct location at = space->locate(space, address + done);
+		size_t part = 0;
+		const u8 *bytes = at.region ? at.region->code(at.region, at.offset, &part) : NULL;
+
+		if (!bytes || !part)
+			break;
+		part = MIN(part, size - done);
+		memcpy(code + done, bytes, part);
+		done += part;
+	}
+	return done;
+}
+
 #endif

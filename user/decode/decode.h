@@ -25,9 +25,12 @@ struct slice {
 	const struct pt_event *event;
 	const struct sideband *record;
 	const struct stream *stream;
-	u32 stretch; /* changes wherever the stream's trace does not run on */
 	const struct task *task;
 	const struct view *view;
+	u64 time;      /* in a timeless recording, the time to show */
+	u32 stretch;   /* changes where the stream does not continue, as between snapshots */
+	bool repeated; /* an error for a missing file that has had two, after which perf is silent
+			*/
 };
 
 /* Slices in time order. They stay valid until the batch is committed. */
@@ -67,11 +70,11 @@ struct wants {
 	u16 edges;  /* list the edges that have any of these enum pt_flag */
 	u32 events; /* bit mask by enum pt_event_type */
 	bool records;
-	bool counts;
+	bool counts; /* count those edges in the totals, instead of listing them */
 	/* Give each branch that a packet decides an edge of its own, to time every instruction. */
 	bool instruction_times;
 	bool ticks;
-	enum period_unit period_unit; /* for PT_EVENT_SAMPLE */
+	enum period_unit period_unit; /* for PT_EVENT_SAMPLE; every edge is then listed */
 	u64 period;
 	u32 batch_edges; /* about how many edges a batch should hold */
 };
@@ -103,7 +106,8 @@ struct log_options {
 		      struct error *err); /* called at the first line; NULL: no log */
 	void *context;
 	bool errors_only;
-	size_t size; /* of what is kept before each error */
+	bool no_records, all_records; /* otherwise, the sideband within the ranges is logged */
+	size_t size;		      /* of what is kept before each error */
 };
 
 struct decode_options {
@@ -115,7 +119,19 @@ struct decode_options {
 	size_t nr_ranges;
 	u32 shard, nr_shards; /* 0 shards: everything */
 	struct log_options log;
+	void (*progress)(void *context, u64 done, u64 total); /* in bytes; may be NULL */
+	void *context;
 };
+
+/* Does the time from @first to @last meet one of the ranges? */
+static inline bool decode_reaches(const struct decode_options *options, u64 first, u64 last)
+{
+	for (size_t i = 0; i < options->nr_ranges; i++) {
+		if (first <= options->ranges[i].last && last >= options->ranges[i].first)
+			return true;
+	}
+	return !options->nr_ranges;
+}
 
 /* @totals is filled even when the decode fails. */
 int decode_run(struct recording *recording, const struct decode_options *options, struct sink *sink,

@@ -39,10 +39,11 @@ struct pt_edge {
 	struct location to; /* zero when the trace does not say */
 	u32 lead;	    /* bytes from the first instruction to @from */
 	u16 instructions;
-	u16 flags;     /* enum pt_flag */
-	u8 size;       /* of the instruction at @from, when it ran */
-	u8 bits;       /* 16, 32 or 64 */
-	bool indirect; /* @to came from the trace or the return stack, not from the code */
+	u16 flags;	  /* enum pt_flag */
+	u8 size;	  /* of the instruction at @from, when it ran */
+	u8 bits;	  /* 16, 32 or 64 */
+	bool indirect;	  /* @to came from the trace or the return stack, not from the code */
+	bool conditional; /* it ends at a conditional branch, taken or not */
 };
 
 /* The branches of the edges from position @edge on happened at @tsc, until the next mark. */
@@ -78,8 +79,16 @@ enum pt_event_type {
 	PT_EVENT_TRACE, /* Event Trace; payload: offset of its first EVD or CFE packet there */
 	PT_EVENT_GUEST, /* a span of guest execution was skipped */
 	/* The rest stay inside the decoder. */
-	PT_EVENT_SPACE,	 /* later edges ran in @space */
-	PT_EVENT_SWITCH, /* the kernel is switching tasks */
+	PT_EVENT_SPACE,	 /* later edges ran in @space; ip: the TSC that chose it */
+	PT_EVENT_SWITCH, /* payload: enum pt_switch_point; ip: an estimate of the TSC */
+};
+
+#define PT_INTERNAL_EVENTS (1U << PT_EVENT_SPACE | 1U << PT_EVENT_SWITCH)
+
+enum pt_switch_point {
+	PT_SWITCH_REACHED,
+	PT_SWITCH_TRACE_BEGIN,
+	PT_SWITCH_TRACE_END
 };
 
 /* Happens at the time of its mark, before that mark's edges. */
@@ -106,8 +115,18 @@ struct pt_flow {
 	ARRAY(struct pt_mark) marks; /* closed by one that holds the totals */
 	ARRAY(struct pt_event) events;
 	ARRAY(struct pt_tick) ticks;
-	const u8 *data; /* the packets */
+	ARRAY(u32) stops; /* with the ticks: instructions walked each time that tracing ended */
+	const u8 *data;	  /* the packets */
 	size_t size;
 };
+
+static inline void pt_flow_free(struct pt_flow *flow)
+{
+	free(flow->edges.at);
+	free(flow->marks.at);
+	free(flow->events.at);
+	free(flow->ticks.at);
+	free(flow->stops.at);
+}
 
 #endif

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+#include "decode/sampler.h"
+
+#include "pt/block.h"
+
+/* One pass over a flow, which writes its marks and events anew with the samples among them. */
+struct pass {
+	const struct pt_edge *edges;
+	const struct pt_flow *in;
+	struct pt_flow *out;
+	const struct space *space;
+	u32 edge, before;   /* a position, and the instructions before it */
+	size_t mark, event; /* the next to copy */
+	u64 tsc;	    /* of the last mark passed */
+	s64 last; /* instructions up to the last sample; negative if that was in an earlier flow */
+	bool failed;
+};
+
+static bool has_event(const struct pass *pass)
+{
+	return pass->event < pass->in->events.nr &&
+	       pass->in->events.at[pass->event].mark == pass->mark;
+}
+
+static void add(struct pass *pass, struct pt_mark mark, const struct pt_event *event)
+{
+	struct pt_flow *out = pass->out;
+
+	if (!array_push(&out->marks, mark) || (event && !array_push(&out->events, *event)))
+		pass->failed = true;
+	else if (event)
+		out->events.at[out->events.nr - 1].mark = out->marks.nr - 1;
+}
+
+/* Marks at which no branch was taken were only kept to time the samples. */
+static void copy_mark(struct pass *pass)
+{
+	const struct pt_mark *mark = &pass->in->marks.at[pass->mark];
+	const struct pt_event *event = has_event(pass) ? &pass->in->events.at[pass->event++] : NULL;
+
+	if (event && event->type == PT_EVENT_SPACE)
+		pass->space = event->space;
+	if (event || ++pass->mark == pass->in->marks.nr || mark[1].branches != mark->branches)
+		add(pass, *mark, event);
+	pass->mark += event != NULL;
+	pass->tsc = mark->tsc;
+}
+
+/* A mark without an event times only the branch of its first edge, not what leads up to it. */
+static void copy_marks(struct pass *pass, bool at_branch)
+{
+	const struct pt_flow *in = pass->in;
+
+	while (pass->mark + 1 < in->marks.nr) {
+		u32 edge = in->marks.at[pass->mark].edge;
+		bool event_waits = pass->event < in->events.nr &&
+				   in->marks.at[in->events.at[pass->event].mark].edge == pass->edge;
+
+		if (edge > pass->edge || (edge == pass->edge && !at_branch && !event_waits))
+			break;
+		copy_mark(pass);
+	}
+}
+
+/* Samples the instruction that brings the flow's count to @count. */
+static void sample(struct pass *pass, u32 count)
+{
+	struct pt_event event = { .type = PT_EVENT_SAMPLE, .payload = count - pass->last };
+	const struct pt_edge *edge = NULL;
+	struct pt_block block;
+	bool at_branch;
+
+	for (; pass->edge < pass->in->edges.nr; pass->edge++) {
+		edge = &pass->edges[pass->in->edges.at[pass->edge]];
+		if (pass->before + edge->instructions >= count)
+			break;
+		pass->before += edge->instructions;
+	}
+	if (!edge || pass->edge == pass->in->edges.nr)
+		return;
+
+	at_branch = edge->size && pass->before + edge->instructions == count;
+	copy_marks(pass, at_branch);
+	block = pt_edge_block(edge);
+	event.ip = space_address(
+		pass->space,
+		at_branch ? edge->from : pt_block_instruction(&block, count - pass->before - 1));
+	event.flags = edge->flags & (at_branch ? ~PT_ANY_EDGE : PT_IN_TX | PT_INTR_DISABLE);
+	if (at_branch && edge->conditional)
+		event.flags |= PT_CONDITIONAL;
+	add(pass,
+	    (struct pt_mark){ pass->tsc, pass->edge, pass->in->marks.at[pass->mark - 1].branches },
+	    &event);
+	pass->last = count;
+}
+
+static void sample_by_count(struct pass *pass, u64 period, u32 instructions)
+{
+	for (u64 count = pass->last + period; count <= instructions; count += period)
+		sample(pass, count);
+}
+
+/*
+ * Between readings, each instruction is taken to last one tick. The period is rounded down to a
+ * power of two, and the first instruction to reach each multiple of it is sampled. A period in
+ * which tracing resumes has none. This covers the instructions after @count, up to @end.
+ */
+static void sample_span(struct sampler *sampler, struct pass *pass, u64 period, u64 base, u32 count,
+			u32 end)
+{
+	while (count < end) {
+		u64 now = base + count + !sampler->running, window = now & -period, next;
+
+		if (window > sampler->window && sampler->running) {
+			next = count + 1;
+		} else {
+			if (window > sampler->window) {
+				sampler->window = window;
+				sampler->running = true;
+				now--;
+			}
+			next = count + (sampler->window + period - now);
+		}
+		if (next > end)
+			break;
+		count = next;
+		sample(pass, count);
+		window = (base + count) & -period;
+		sampler->window = window > sampler->window ? window : sampler->window + period;
+	}
+}
+
+static void sample_by_time(struct sampler *sampler, struct pass *pass, u64 period, u32 instructions)
+{
+	const struct pt_flow *in = pass->in;
+	u64 base = in->marks.at[0].tsc;
+	size_t stop = 0;
+	u32 count = 0;
+
+	period = 1ULL << (63 - __builtin_clzll(period));
+	for (size_t i = 0; i <= in->ticks.nr; i++) {
+		const struct pt_tick *tick = i < in->ticks.nr ? &in->ticks.at[i] : NULL;
+		u32 end = tick ? tick->instructions : instructions;
+
+		for (; stop < in->stops.nr && in->stops.at[stop] <= end; stop++) {
+			sample_span(sampler, pass, period, base, count, in->stops.at[stop]);
+			count = in->stops.at[stop];
+			sampler->running = false;
+		}
+		sample_span(sampler, pass, period, base, count, end);
+		if (tick) {
+			count = pass->before = tick->instructions;
+			pass->edge = tick->edge;
+			base = tick->tsc - count;
+		}
+	}
+}
+
+bool sampler_apply(struct sampler *sampler, const struct wants *wants, const struct pt_edge *edges,
+		   struct pt_flow *flow, u32 instructions, struct pt_flow *scratch)
+{
+	struct pass pass = {
+		.edges = edges, .in = flow, .out = scratch, .last = -(s64)sampler->since
+	};
+	struct pt_flow old = *flow;
+
+	scratch->marks.nr = scratch->events.nr = 0;
+	if (wants->period_unit == PERIOD_INSTRUCTIONS)
+		sample_by_count(&pass, MAX(wants->period, 1), instructions);
+	else
+		sample_by_time(sampler, &pass, MAX(wants->period, 1), instructions);
+	sampler->since = instructions - pass.last;
+	while (pass.mark < flow->marks.nr)
+		copy_mark(&pass);
+
+	flow->marks = scratch->marks;
+	flow->events = scratch->events;
+	scratch->marks = old.marks;
+	scratch->events = old.events;
+	return !pass.failed;
+}

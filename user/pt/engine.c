@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A step is what the walker does with the current block, up to three TNT tokens and the TIP after
+ * them. Repeating one is a table lookup and a few stores, so the time goes in waiting for memory.
+ * Several chunks therefore take turns, each in a lane, and a lane prefetches its next entry while
+ * the others run. Nothing here knows what a packet means.
+ */
+#include "pt/engine.h"
+
+#include "pt/memo.h"
+#include "pt/walker.h"
+
+#define VECTOR 8 /* edges copied at once */
+
+struct lane {
+	struct pt_key key; /* of its next step; no entry has it if that is not a plain one */
+	u64 hash;
+	struct pt_cursor cursor;
+	struct pt_walker walker;
+	struct pt_scanner scanner;
+	struct pt_window window;
+};
+
+struct pt_engine {
+	struct pt_code *code;
+	struct pt_memo memo;
+	bool plain;
+	u64 unharvested; /* bytes decoded since the hits were last cleared */
+	struct pt_target targets[1 << PT_TARGET_BITS];
+	struct lane lanes[PT_LANES];
+};
+
+struct pt_engine *pt_engine_new(struct pt_code *code, size_t budget)
+{
+	struct pt_engine *engine = calloc(1, sizeof(*engine));
+
+	if (!engine)
+		return NULL;
+	engine->code = code;
+	engine->plain = !budget;
+	if (!pt_memo_init(&engine->memo, budget, code->rules->counts_only))
+		return engine;
+	pt_engine_free(engine);
+	return NULL;
+}
+
+void pt_engine_free(struct pt_engine *engine)
+{
+	if (engine)
+		pt_memo_free(&engine->memo);
+	free(engine);
+}
+
+u64 *pt_engine_counts(struct pt_engine *engine)
+{
+	pt_memo_harvest(&engine->memo);
+	return engine->memo.counts;
+}
+
+static __always_inline bool is_tip(u32 token)
+{
+	return ((token & PT_TOKEN_TYPE) == PT_TOKEN_TIP) & (token != PT_TOKEN_TIP);
+}
+
+/* Makes the key for @word, the next four tokens, without a branch that could be mispredicted. */
+static __always_inline void aim(struct pt_engine *engine, struct lane *lane, u32 word)
+{
+	const u32 *top = lane->walker.stack.top;
+	u64 address = *lane->cursor.ip;
+	const struct pt_target *target = &engine->targets[pt_target_slot(address)];
+	/* The low bit of a token says that it is no TNT. */
+	u32 width = __builtin_ctz((word & 0x01010101) | 1U << 8 * PT_STEP_TNTS);
+	u32 tip = -(u32)is_tip(word >> width & 0xff);
+	u32 known =
+		-(u32)((target->address == address) & (target->context == lane->walker.context));
+	u32 tokens = (word & ((1U << width) - 1)) | (tip & PT_STEP_TIP);
+
+	lane->key.blocks = (u64)top[0] << 32 | (top[-1] & -(top[0] & PT_BLOCK_RETURNS));
+	lane->key.input = (u64)tokens << 32 | (target->block & tip & known);
+	lane->hash = pt_key_hash(lane->key);
+	__builtin_prefetch(pt_memo_home(&engine->memo, lane->hash));
+}
+
+static __always_inline void list_edges(struct pt_flow *flow, const u32 *edges, size_t nr)
+{
+	u32 *to = flow->edges.at + flow->edges.nr;
+
+	flow->edges.nr += nr;
+	memcpy(to, edges, 2 * VECTOR * sizeof(*to));
+	for (size_t i = 2 * VECTOR; unlikely(i < nr); i += VECTOR)
+		memcpy(to + i, edges + i, VECTOR * sizeof(*to));
+}
+
+static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
+				   struct pt_entry *entry, bool timed, bool listed)
+{
+	struct pt_walker *w = &lane->walker;
+	u32 *top = w->stack.top - entry->pops;
+	u8 *token = lane->cursor.token + entry->tokens;
+	u32 word = load32(token) ^ entry->change;
+
+	if (timed && w->watch.pending && entry->prefix_edges != PT_STEP_UNBOUND)
+		pt_walker_bind(w, w->flow->edges.nr + (listed ? entry->prefix_edges : 0),
+			       w->branches + entry->prefix_branches);
+	if (listed) {
+		if (likely(array_reserve(&w->flow->edges, PT_STEP_EDGES + 2 * VECTOR)))
+			list_edges(w->flow, engine->memo.lists + entry->list, entry->nr_edges);
+		else
+			w->chunk->failed = true;
+	}
+	w->instructions += entry->instructions;
+	w->branches += entry->branches;
+
+	/* One word more than the slots makes it a whole vector; that word lands above the top. */
+	memcpy(top, (const u8 *)entry + offsetof(struct pt_entry, slots),
+	       (PT_STEP_SLOTS + 1) * sizeof(u32));
+	w->stack.top = top + entry->pushes;
+	if (unlikely(pt_stack_near_edge(&w->stack, w->stack.top)))
+		pt_stack_recentre(&w->stack);
+	entry->hits++;
+	lane->cursor.ip += entry->ips;
+
+	if (timed && (u8)word == PT_TOKEN_TIME) {
+		pt_walker_time(w, lane->cursor.time++);
+		word = load32(++token);
+	}
+	*token = word;
+	lane->cursor.token = token;
+	aim(engine, lane, word);
+}
+
+/* Lets the walker take the step, and memoises it if it can be repeated. */
+static void learn(struct pt_engine *engine, struct lane *lane)
+{
+	struct pt_walker *w = &lane->walker;
+	struct pt_cursor start = lane->cursor;
+	const struct pt_step *step = &w->step;
+	u32 word = load32(start.token), tokens = lane->key.input >> 32, *top = w->stack.top;
+	u32 left = !!(tokens & 0xff) + !!(tokens & 0xff00) + !!(tokens & 0xff0000) + (tokens >> 24);
+	size_t first = w->flow->edges.nr, used, edges;
+	u64 branches = w->branches;
+	struct pt_entry entry;
+
+	w->step = (struct pt_step){ .active = true, .low = top, .instructions = w->instructions };
+	while (left && pt_walker_take(w, &lane->cursor))
+		left--;
+	w->step.active = false;
+
+	used = lane->cursor.token - start.token;
+	edges = w->flow->edges.nr - first;
+	if (step->impure || !pt_walker_plain(w) || w->stack.top - step->low >= PT_STEP_SLOTS ||
+	    edges >= PT_STEP_EDGES || w->branches - branches > UINT8_MAX ||
+	    w->instructions - step->instructions > UINT16_MAX)
+		return;
+
+	entry = (struct pt_entry){
+		.key = lane->key,
+		.instructions = w->instructions - step->instructions,
+		.branches = w->branches - branches,
+		.nr_edges = edges,
+		.prefix_edges = step->consumed ? step->prefix - first : PT_STEP_UNBOUND,
+		.prefix_branches = step->branches - branches,
+		.pops = top - step->low,
+		.pushes = w->stack.top - step->low,
+		.tokens = used,
+		.ips = lane->cursor.ip - start.ip,
+		.change = left ? (u8)(word >> 8 * used) ^ *lane->cursor.token : 0,
+	};
+	memcpy(entry.slots, step->low, sizeof(entry.slots));
+	pt_memo_add(&engine->memo, &entry, edges ? w->flow->edges.at + first : NULL);
+}
+
+static bool refill(struct lane *lane)
+{
+	if (lane->walker.chunk->failed || !pt_scan_window(&lane->scanner, &lane->window))
+		return false;
+	lane->cursor = pt_window_cursor(&lane->window);
+	lane->walker.tokens += lane->window.nr_tokens - lane->window.nr_times;
+	return true;
+}
+
+/* Gives tokens to the walker until a step can start. False at the end of the chunk. */
+static bool advance(struct pt_engine *engine, struct lane *lane)
+{
+	struct pt_walker *w = &lane->walker;
+
+	for (;;) {
+		u8 token = *lane->cursor.token;
+
+		if (token == PT_TOKEN_END) {
+			if (!refill(lane))
+				return false;
+		} else if ((!(token & 1) || is_tip(token)) && pt_walker_plain(w) &&
+			   !engine->plain) {
+			aim(engine, lane, load32(lane->cursor.token));
+			return true;
+		} else {
+			pt_walker_take(w, &lane->cursor);
+		}
+	}
+}
+
+/* The lane's step was not at its home. Returns its entry, or NULL after dealing with it. */
+static __attribute__((noinline)) struct pt_entry *miss(struct pt_engine *engine, struct lane *lane,
+						       bool *ended)
+{
+	u32 tokens = lane->key.input >> 32;
+
+	if (tokens) {
+		struct pt_entry *entry;
+
+		if (tokens & PT_STEP_TIP && !(u32)lane->key.input)
+			lane->key.input |= pt_walker_block(&lane->walker, *lane->cursor.ip);
+		entry = pt_memo_find(&engine->memo, lane->key);
+		if (entry)
+			return entry;
+		learn(engine, lane);
+	}
+	*ended = !advance(engine, lane);
+	return NULL;
+}
+
+static void finish(struct pt_engine *engine, struct lane *lane)
+{
+	struct pt_flow *flow = lane->walker.flow;
+
+	pt_walker_finish(&lane->walker);
+	if (!engine->memo.counts)
+		return;
+	for (size_t i = 0; i < flow->edges.nr; i++)
+		engine->memo.counts[flow->edges.at[i]]++;
+	for (size_t i = 0; i < flow->marks.nr; i++)
+		flow->marks.at[i].edge = 0;
+	flow->edges.nr = 0;
+
+	/* A step takes a sixth of a byte or, ending at a return, none: hits stay below 2^32. */
+	engine->unharvested += lane->walker.chunk->size;
+	if (engine->unharvested > UINT32_MAX / 32) {
+		pt_memo_harvest(&engine->memo);
+		engine->unharvested = 0;
+	}
+}
+
+/* The chunks of one call that are timed, or those that are not. */
+struct queue {
+	struct pt_chunk *const *next, *const *end;
+	bool timed;
+};
+
+/* Starts the lane on the next chunk that has a step in it. False if none is left. */
+static bool board(struct pt_engine *engine, struct lane *lane, struct queue *queue)
+{
+	while (queue->next < queue->end) {
+		struct pt_chunk *chunk = *queue->next++;
+
+		if (chunk->timed != queue->timed)
+			continue;
+		pt_walker_start(&lane->walker, engine->code, engine->targets, chunk);
+		pt_walker_start_scan(&lane->walker, &lane->scanner, &lane->window);
+		if (refill(lane) && advance(engine, lane))
+			return true;
+		finish(engine, lane);
+	}
+	return false;
+}
+
+static __always_inline void race(struct pt_engine *engine, struct queue queue, bool timed,
+				 bool listed)
+{
+	struct lane *lanes[PT_LANES];
+	size_t nr = 0;
+
+	queue.timed = timed;
+	while (nr < PT_LANES && board(engine, &engine->lanes[nr], &queue)) {
+		lanes[nr] = &engine->lanes[nr];
+		nr++;
+	}
+	while (nr) {
+		for (size_t i = 0; i < nr; i++) {
+			struct lane *lane = lanes[i];
+			struct pt_entry *entry = pt_memo_home(&engine->memo, lane->hash);
+			bool ended = false;
+
+			if (likely(pt_key_equal(entry->key, lane->key)) ||
+			    (entry = miss(engine, lane, &ended))) {
+				repeat(engine, lane, entry, timed, listed);
+			} else if (ended) {
+				finish(engine, lane);
+				if (!board(engine, lane, &queue))
+					lanes[i] = lanes[--nr];
+			}
+		}
+	}
+}
+
+__attribute__((target_clones("arch=x86-64-v3", "default"))) void
+pt_engine_run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t nr_chunks)
+{
+	const struct pt_rules *rules = engine->code->rules;
+	struct queue queue = { .next = chunks, .end = chunks + nr_chunks };
+
+	if (rules->edges && !rules->counts_only) {
+		race(engine, queue, true, true);
+		race(engine, queue, false, true);
+	} else {
+		race(engine, queue, true, false);
+		race(engine, queue, false, false);
+	}
+}

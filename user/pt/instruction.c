@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: MIT
+#include "pt/instruction.h"
+
+#include <Zydis/Zydis.h>
+
+#include "pt/flow.h"
+
+static void leaves(struct pt_instruction *insn, enum pt_exit exit, u16 flags)
+{
+	insn->exit = exit;
+	insn->flags = PT_BRANCH | flags;
+}
+
+static void classify(const ZydisDecodedInstruction *decoded, struct pt_instruction *insn)
+{
+	bool relative = decoded->raw.imm[0].is_relative;
+	bool near = decoded->meta.branch_type != ZYDIS_BRANCH_TYPE_FAR;
+	enum pt_exit jump = relative ? PT_EXIT_DIRECT : PT_EXIT_INDIRECT;
+
+	if (relative)
+		insn->displacement = (s32)decoded->raw.imm[0].value.s;
+
+	switch (decoded->mnemonic) {
+	case ZYDIS_MNEMONIC_CALL:
+		leaves(insn, jump, PT_CALL);
+		/* A call to the next instruction only fetches its own address. */
+		insn->pushes = near && (!relative || insn->displacement);
+		break;
+	case ZYDIS_MNEMONIC_JMP:
+		leaves(insn, jump, 0);
+		break;
+	case ZYDIS_MNEMONIC_RET:
+		leaves(insn, near ? PT_EXIT_RETURN : PT_EXIT_INDIRECT, PT_RETURN);
+		break;
+	case ZYDIS_MNEMONIC_SYSCALL:
+	case ZYDIS_MNEMONIC_SYSENTER:
+		leaves(insn, PT_EXIT_INDIRECT, PT_CALL | PT_SYSCALLRET);
+		break;
+	case ZYDIS_MNEMONIC_SYSRET:
+	case ZYDIS_MNEMONIC_SYSEXIT:
+		leaves(insn, PT_EXIT_INDIRECT, PT_RETURN | PT_SYSCALLRET);
+		break;
+	case ZYDIS_MNEMONIC_INT:
+	case ZYDIS_MNEMONIC_INT1:
+	case ZYDIS_MNEMONIC_INT3:
+	case ZYDIS_MNEMONIC_INTO:
+		leaves(insn, PT_EXIT_INDIRECT, PT_CALL | PT_INTERRUPT);
+		break;
+	case ZYDIS_MNEMONIC_IRET:
+	case ZYDIS_MNEMONIC_IRETD:
+	case ZYDIS_MNEMONIC_IRETQ:
+	case ZYDIS_MNEMONIC_UIRET:
+		leaves(insn, PT_EXIT_INDIRECT, PT_RETURN | PT_INTERRUPT);
+		break;
+	case ZYDIS_MNEMONIC_VMLAUNCH:
+	case ZYDIS_MNEMONIC_VMRESUME:
+		leaves(insn, PT_EXIT_INDIRECT, PT_CALL | PT_VMENTRY);
+		break;
+	case ZYDIS_MNEMONIC_XBEGIN: /* its target is reached by an abort, which has its own packets
+				     */
+		break;
+	default:
+		if (relative)
+			leaves(insn, PT_EXIT_CONDITIONAL, PT_CONDITIONAL);
+	}
+}
+
+bool pt_instruction_decode(const u8 *code, size_t size, int bits, struct pt_instruction *insn)
+{
+	ZydisDecodedInstruction decoded;
+	ZydisDecoder decoder;
+
+	if (bits == 64)
+		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	else if (bits == 32)
+		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
+	else
+		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16);
+	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &decoded)))
+		return false;
+
+	*insn = (struct pt_instruction){ .size = decoded.length };
+	classify(&decoded, insn);
+	return true;
+}

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+#include "pt/memo.h"
+
+#include <errno.h>
+
+#include "base/pages.h"
+#include "pt/code.h"
+
+#define FIRST_ENTRIES 2048
+#define EDGES_PER_ENTRY 16
+
+static size_t lists_size(const struct pt_memo *memo)
+{
+	/* The fast path copies whole vectors, and so reads past the last list. */
+	return ((size_t)memo->max_entries * EDGES_PER_ENTRY + 1024) * sizeof(u32);
+}
+
+static bool allocate(struct pt_memo *memo, u32 nr_entries)
+{
+	struct pt_entry *entries = pages_reserve(nr_entries * sizeof(*entries));
+
+	if (!entries)
+		return false;
+	memo->entries = entries;
+	memo->nr_entries = nr_entries;
+	memo->shift = 64 - __builtin_ctz(nr_entries);
+	memo->used = 0;
+	return true;
+}
+
+int pt_memo_init(struct pt_memo *memo, size_t budget, bool counts)
+{
+	size_t entry_cost = sizeof(struct pt_entry) + EDGES_PER_ENTRY * sizeof(u32);
+
+	*memo = (struct pt_memo){ .max_entries = 2 };
+	while (2 * entry_cost * memo->max_entries <= budget)
+		memo->max_entries *= 2;
+	memo->lists = pages_reserve(lists_size(memo));
+	if (counts)
+		memo->counts = pages_reserve(PT_MAX_EDGES * sizeof(u64));
+	if (!memo->lists || (counts && !memo->counts) ||
+	    !allocate(memo, MIN(FIRST_ENTRIES, memo->max_entries)))
+		return -ENOMEM;
+	return 0;
+}
+
+void pt_memo_free(struct pt_memo *memo)
+{
+	pages_release(memo->entries, memo->nr_entries * sizeof(struct pt_entry));
+	pages_release(memo->lists, lists_size(memo));
+	pages_release(memo->counts, PT_MAX_EDGES * sizeof(u64));
+}
+
+static void harvest(const struct pt_memo *memo, struct pt_entry *entry)
+{
+	const u32 *edges = memo->lists + entry->list;
+
+	if (!memo->counts || !entry->hits)
+		return;
+	for (int i = 0; i < entry->nr_edges; i++)
+		memo->counts[edges[i]] += entry->hits;
+	entry->hits = 0;
+}
+
+void pt_memo_harvest(struct pt_memo *memo)
+{
+	for (u32 i = 0; memo->counts && i < memo->nr_entries; i++)
+		harvest(memo, &memo->entries[i]);
+}
+
+/* A key has one other place than its home, in the same pair of cache lines. */
+static struct pt_entry *neighbour(const struct pt_memo *memo, const struct pt_entry *home)
+{
+	return &memo->entries[(home - memo->entries) ^ 1];
+}
+
+struct pt_entry *pt_memo_find(struct pt_memo *memo, struct pt_key key)
+{
+	struct pt_entry *home = pt_memo_home(memo, pt_key_hash(key));
+	struct pt_entry *other = neighbour(memo, home), hotter;
+
+	if (pt_key_equal(home->key, key))
+		return home;
+	if (!pt_key_equal(other->key, key))
+		return NULL;
+	if (other->hits <= home->hits)
+		return other;
+	hotter = *other;
+	*other = *home;
+	*home = hotter;
+	return home;
+}
+
+static void place(struct pt_memo *memo, const struct pt_entry *entry)
+{
+	struct pt_entry *home = pt_memo_home(memo, pt_key_hash(entry->key));
+	struct pt_entry *other = neighbour(memo, home), *slot = home;
+
+	if (home->key.blocks && (!other->key.blocks || other->hits < home->hits))
+		slot = other;
+	harvest(memo, slot);
+	*slot = *entry;
+	memo->used++;
+}
+
+static void grow(struct pt_memo *memo)
+{
+	struct pt_entry *old = memo->entries;
+	u32 nr_old = memo->nr_entries;
+
+	if (!allocate(memo, MIN(nr_old * 4, memo->max_entries)))
+		return;
+	for (u32 i = 0; i < nr_old; i++) {
+		if (old[i].key.blocks)
+			place(memo, &old[i]);
+	}
+	pages_release(old, nr_old * sizeof(*old));
+}
+
+void pt_memo_add(struct pt_memo *memo, const struct pt_entry *entry, const u32 *edges)
+{
+	struct pt_entry listed = *entry;
+
+	if (memo->used > memo->nr_entries / 2 && memo->nr_entries < memo->max_entries)
+		grow(memo);
+	/* The lists of evicted entries are only reclaimed by starting afresh. */
+	if (memo->lists_used > memo->max_entries * EDGES_PER_ENTRY) {
+		pt_memo_harvest(memo);
+		memset(memo->entries, 0, memo->nr_entries * sizeof(*entry));
+		memo->used = memo->lists_used = 0;
+	}
+	listed.list = memo->lists_used;
+	if (entry->nr_edges)
+		memcpy(memo->lists + listed.list, edges, entry->nr_edges * sizeof(*edges));
+	memo->lists_used += entry->nr_edges;
+	place(memo, &listed);
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/* One thread's cache of what the walker did with a block and the next few tokens. */
+#ifndef PTCAP_PT_MEMO_H
+#define PTCAP_PT_MEMO_H
+
+#include "pt/flow.h"
+
+#define PT_STEP_TNTS 3	       /* the most TNT tokens in a key */
+#define PT_STEP_TIP (1U << 24) /* in its tokens: a TIP follows them */
+#define PT_STEP_SLOTS 7
+#define PT_STEP_EDGES UINT8_MAX
+#define PT_STEP_UNBOUND UINT8_MAX
+
+struct pt_key {
+	u64 blocks; /* the current one, above its return address if it ends in a return */
+	u64 input;  /* the tokens, above the block that their TIP leads to */
+};
+
+/* One cache line. */
+struct pt_entry {
+	struct pt_key key;
+	u32 slots[PT_STEP_SLOTS]; /* the new top of the stack, which ends with the new block */
+	u32 hits;
+	u32 list; /* where its edges are in the memo's lists */
+	u16 instructions;
+	u8 branches, nr_edges;
+	/* What comes before the first branch that uses a token; PT_STEP_UNBOUND if none does. */
+	u8 prefix_edges, prefix_branches;
+	u8 pops, pushes;
+	u8 tokens, ips; /* used up */
+	u8 change;	/* to the next token, if it is partly used */
+} __attribute__((aligned(64)));
+
+struct pt_memo {
+	struct pt_entry *entries;
+	u32 shift; /* turns a hash into an index */
+	u32 nr_entries, max_entries, used;
+	u32 *lists;
+	u32 lists_used;
+	u64 *counts; /* by edge, of the hits no longer in entries; NULL if not wanted */
+};
+
+/* The memo grows as it fills, up to about @budget bytes. */
+int pt_memo_init(struct pt_memo *memo, size_t budget, bool counts);
+void pt_memo_free(struct pt_memo *memo);
+
+static inline u64 pt_key_hash(struct pt_key key)
+{
+	return key.blocks * 0x9e3779b97f4a7c15 + key.input * 0xd6e8feb86659fd93;
+}
+
+static inline bool pt_key_equal(struct pt_key a, struct pt_key b)
+{
+	return !((a.blocks ^ b.blocks) | (a.input ^ b.input));
+}
+
+/* Where a key is most likely to be. */
+static inline struct pt_entry *pt_memo_home(const struct pt_memo *memo, u64 hash)
+{
+	return &memo->entries[hash >> memo->shift];
+}
+
+struct pt_entry *pt_memo_find(struct pt_memo *memo, struct pt_key key);
+
+/* May move or drop any other entry. */
+void pt_memo_add(struct pt_memo *memo, const struct pt_entry *entry, const u32 *edges);
+
+/* Moves every entry's hits into the counts. */
+void pt_memo_harvest(struct pt_memo *memo);
+
+#endif

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+/* Writes the flow's marks, events and unusual edges. Times follow perf's conventions. */
+#include "pt/walk.h"
+
+void walk_out_of_memory(struct pt_walker *w)
+{
+	w->chunk->failed = true;
+	w->step.impure = true;
+}
+
+static void push_mark(struct pt_walker *w, u32 edge, u32 branches)
+{
+	if (!array_push(&w->flow->marks, (struct pt_mark){ w->watch.shown, edge, branches }))
+		walk_out_of_memory(w);
+	w->watch.pinned = false;
+}
+
+/* A time at which nothing was reported leaves no mark, and so has no say in how CPUs interleave. */
+static bool last_mark_unused(const struct pt_walker *w, u32 edge, u32 branches)
+{
+	const struct pt_mark *last;
+
+	if (w->watch.pinned || !w->flow->marks.nr)
+		return false;
+	last = &w->flow->marks.at[w->flow->marks.nr - 1];
+	return w->rules->all_marks ? last->edge == edge : last->branches == branches;
+}
+
+void pt_walker_mark(struct pt_walker *w, u32 edge, u32 branches)
+{
+	if (last_mark_unused(w, edge, branches))
+		w->flow->marks.at[w->flow->marks.nr - 1].tsc = w->watch.shown;
+	else
+		push_mark(w, edge, branches);
+}
+
+static void mark_here(struct pt_walker *w)
+{
+	u32 edge = w->flow->edges.nr, branches = w->branches;
+
+	if (last_mark_unused(w, edge, branches) &&
+	    w->flow->marks.at[w->flow->marks.nr - 1].edge == edge)
+		w->flow->marks.nr--;
+	push_mark(w, edge, branches);
+}
+
+static void push_event(struct pt_walker *w, struct pt_event event)
+{
+	mark_here(w);
+	w->watch.pinned = true;
+	w->step.impure = true;
+	event.mark = w->flow->marks.nr - 1;
+	if (w->rules->events & 1U << event.type && !w->chunk->failed &&
+	    !array_push(&w->flow->events, event))
+		walk_out_of_memory(w);
+}
+
+void walk_event(struct pt_walker *w, struct pt_event event)
+{
+	walk_consume(w);
+	push_event(w, event);
+}
+
+/* Nothing times the instructions since the clock was read, so give them two cycles each. */
+static u64 estimate(const struct pt_walker *w)
+{
+	u64 ticks = 2 * (w->instructions - w->watch.read_at);
+	u32 nominal = w->rules->config.max_non_turbo_ratio;
+
+	if (!w->chunk->timed)
+		return w->watch.now;
+	return w->watch.now + (w->ratio && nominal ? ticks * nominal / w->ratio : ticks);
+}
+
+void walk_estimate_time(struct pt_walker *w)
+{
+	u64 tsc = estimate(w);
+
+	if (w->chunk->timed || w->rules->edges)
+		w->step.impure = true;
+	/* With TSC packets alone, a new mapping is likelier to be in use than the clock to be read.
+	 */
+	if (!w->rules->has_mtc && tsc >= w->watch.until)
+		walk_look_up_space(w, tsc);
+	if (tsc != w->watch.shown) {
+		w->watch.shown = tsc;
+		pt_walker_mark(w, w->flow->edges.nr, w->branches);
+	}
+}
+
+void walk_switch_event(struct pt_walker *w, enum pt_switch_point point)
+{
+	if (w->rules->switch_address)
+		push_event(w, (struct pt_event){ .type = PT_EVENT_SWITCH,
+						 .ip = estimate(w),
+						 .payload = point });
+}
+
+void walk_look_up_space(struct pt_walker *w, u64 tsc)
+{
+	const struct space *space = w->chunk->space_at(w->chunk, tsc, &w->watch.until);
+	u64 address = w->state == PT_INTERRUPTED ? w->address : 0;
+
+	walk_change(w, space, w->mode);
+	if (address)
+		w->cut.from = space->locate(space, address);
+	push_event(w, (struct pt_event){ .type = PT_EVENT_SPACE, .ip = tsc, .space = space });
+}
+
+void pt_walker_read_clock(struct pt_walker *w, const struct pt_time *time)
+{
+	struct pt_tick tick = { time->tsc, time->cycles, w->flow->edges.nr, w->instructions };
+
+	if (time->tsc >= w->watch.until)
+		walk_look_up_space(w, time->tsc);
+	if (w->rules->ticks && !array_push(&w->flow->ticks, tick))
+		walk_out_of_memory(w);
+}
+
+void walk_add_edge(struct pt_walker *w, const struct pt_edge *edge)
+{
+	walk_list_edge(w, walk_lists(w, edge->flags) ? pt_code_find_edge(w->code, edge) : 0,
+		       edge->flags);
+}
+
+void walk_error(struct pt_walker *w, enum pt_error error, u64 address, const char *reason)
+{
+	w->watch.shown = estimate(w);
+	push_event(w, (struct pt_event){ .type = PT_EVENT_ERROR, .ip = address, .payload = error });
+	mark_here(w);
+	w->watch.pending = true;
+	w->reason = reason;
+
+	/* The returns on the stack would pair with the wrong calls from here on. */
+	walk_leave(w, error == PT_ERROR_NO_CODE ? PT_LOST_CODE : PT_LOST, address);
+	pt_stack_clear(&w->stack, 0);
+	w->stack_lost = true;
+	w->bound = (struct pt_bound){ 0 };
+	w->nr_held = 0;
+	w->ptwrite_bits = 0;
+}
+
+void walk_close_flow(struct pt_walker *w)
+{
+	mark_here(w);
+}
