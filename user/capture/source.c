@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "capture/status.h"
 #include "capture/system.h"
 
 #define DEFAULT_RING (4 * MIB)
@@ -47,9 +48,7 @@ int source_open(struct source *source, const struct record_options *options, con
 
 	*source = (struct source){ .fd = -1, .overwrite = options->ring_mode };
 	if (read_number(AT_FDCWD, PT_PMU_DIR "/type", &pmu_type))
-		return failure(
-			err, ENODEV,
-			"this machine has no Intel PT: it takes an Intel CPU, outside most virtual machines (see ptcap --status)");
+		return status_no_pt(err);
 	source->pmu_type = pmu_type;
 	ret = choose_driver(source, options, notice, err);
 	if (!ret)

@@ -62,6 +62,8 @@ int module_start(struct source *source, struct error *err);
 void module_stop(struct source *source);
 void module_flush(struct source *source);
 struct source_state module_state(const struct source *source);
+/* An enum ptcap_reason in words; NULL for a full ring. */
+const char *module_cause(u32 reason);
 
 enum trigger_role {
 	TRIGGER_HIT,

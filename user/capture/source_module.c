@@ -8,7 +8,7 @@
 #include "capture/source.h"
 #include "uapi/ptcap.h"
 
-static const char *cause_of(u32 reason)
+const char *module_cause(u32 reason)
 {
 	static const char *const causes[] = {
 		[PTCAP_REASON_TRACESTOP] = "a stop filter was reached",
@@ -53,6 +53,14 @@ static int add_failure(const struct source *source, u32 cpu, struct error *err)
 		return failure(
 			err, EBUSY,
 			"another ptcap session has CPU %u; end it (see ptcap --status), or choose other CPUs with -C",
+			cpu);
+	case ECONNREFUSED:
+		return failure(err, EBUSY, "cannot trace CPU %u: %s", cpu,
+			       module_cause(PTCAP_REASON_REFUSED));
+	case EOPNOTSUPP:
+		return failure(
+			err, EOPNOTSUPP,
+			"CPU %u came online late and can trace less than the others; reload the module",
 			cpu);
 	case EDQUOT:
 	case ENOMEM:
@@ -128,7 +136,7 @@ static bool poll_ring(struct source *source, struct ring *ring)
 		const struct ptcap_gap *from = &status->gaps[ring->gaps_taken % PTCAP_GAP_SLOTS];
 		struct ring_gap gap = { .position = from->pos,
 					.tsc = from->tsc,
-					.cause = cause_of(from->reason),
+					.cause = module_cause(from->reason),
 					.intended = from->reason == PTCAP_REASON_TRACESTOP };
 
 		if (!array_push(&ring->gaps, gap))
@@ -209,7 +217,7 @@ struct source_state module_state(const struct source *source)
 				      .ended = state.state == PTCAP_STATE_ENDED,
 				      .triggered = state.reason == PTCAP_REASON_TRIGGER,
 				      .at_stop_filter = state.reason == PTCAP_REASON_TRACESTOP,
-				      .cause = cause_of(state.reason),
+				      .cause = module_cause(state.reason),
 				      .tid = state.tid,
 				      .duration = state.duration_ns,
 				      .missed_triggers = state.missed_hits };

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "capture/record.h"
+#include "capture/status.h"
 #include "cmd/record_options.h"
 
 #define STATUS_FAILED 1
@@ -109,9 +110,24 @@ static int run_recording(const struct command_line *line)
 	return totals.status ?: STATUS_FAILED;
 }
 
+static int show_status(void)
+{
+	struct text report = {};
+	struct error err;
+	int ret = status_report(&report, &err);
+
+	ret = text_write(&report, STDOUT_FILENO, &err) ?: ret;
+	text_free(&report);
+	if (ret)
+		say("%s", err.text);
+	return ret ? STATUS_FAILED : 0;
+}
+
 static int act(const struct command_line *line)
 {
 	switch (line->action) {
+	case ACTION_STATUS:
+		return show_status();
 	case ACTION_HELP:
 		fputs(record_usage, stdout);
 		return 0;

@@ -47,6 +47,7 @@ const char record_usage[] =
 	"                            go on in a new FILE.TIMESTAMP, as also at each snapshot\n"
 	"      --switch-max-files N  keep only the newest N of those\n"
 	"\n"
+	"      --status              what this machine can trace, and who is tracing\n"
 	"  -q, --quiet               no progress or summary\n"
 	"  -h, --help                this text; the manual is ptcap(1)\n"
 	"  -V, --version\n";
@@ -64,6 +65,7 @@ enum {
 	OPT_TRIGGER_AFTER,
 	OPT_SWITCH_OUTPUT,
 	OPT_SWITCH_MAX_FILES,
+	OPT_STATUS,
 };
 
 static const char short_options[] = "+:e:aC:p:t:iD:o:m:S::qhV";
@@ -91,6 +93,7 @@ static const struct option long_options[] = {
 	{ "trigger-after", required_argument, NULL, OPT_TRIGGER_AFTER },
 	{ "switch-output", optional_argument, NULL, OPT_SWITCH_OUTPUT },
 	{ "switch-max-files", required_argument, NULL, OPT_SWITCH_MAX_FILES },
+	{ "status", no_argument, NULL, OPT_STATUS },
 	{ "quiet", no_argument, NULL, 'q' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'V' },
@@ -306,6 +309,9 @@ static bool take_plain(int option, struct command_line *line)
 		break;
 	case 'q':
 		line->quiet = true;
+		break;
+	case OPT_STATUS:
+		line->action = ACTION_STATUS;
 		break;
 	case 'h':
 		line->action = ACTION_HELP;

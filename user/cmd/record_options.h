@@ -7,6 +7,7 @@
 
 enum action {
 	ACTION_RECORD,
+	ACTION_STATUS,
 	ACTION_HELP,
 	ACTION_VERSION,
 };
