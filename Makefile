@@ -9,7 +9,7 @@ WARNINGS := -Wall -Wextra -Werror
 INCLUDES := -D_GNU_SOURCE -DPTCAP_VERSION='"$(VERSION)"' -Iuser -Iinclude
 ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(INCLUDES) $(SANITIZE) $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread -Wl,--as-needed $(SANITIZE) $(LDFLAGS)
-LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lm
+LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -lunistring -liberty -lm
 
 objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)))
 

@@ -103,6 +103,50 @@ bool selects_task(const struct selection *selection, const struct task *task, u6
 		name_list_has(&selection->comms, task_comm(task, tsc, until)));
 }
 
+/* The answer holds up to both @tsc_until and @time_until. */
+static bool selects_moment(const struct selection *selection, const struct recording *recording,
+			   const struct slice *slice, u64 *tsc_until, u64 *time_until)
+{
+	const struct sideband *record = slice->record;
+	u64 tsc = record ? record->tsc : slice->mark->tsc;
+	u64 time = record ? record->time : recording_time(recording, tsc);
+	bool in_time = time_spans_have(&selection->times, time, time_until);
+
+	return selects_task(selection, slice->task, tsc, tsc_until) && in_time &&
+	       selects_cpu(selection, record ? record->cpu : slice->stream->cpu);
+}
+
+bool selects_slice(const struct selection *selection, const struct recording *recording,
+		   const struct slice *slice)
+{
+	u64 tsc_until, time_until;
+
+	return selects_moment(selection, recording, slice, &tsc_until, &time_until);
+}
+
+bool selection_next(const struct selection *selection, const struct recording *recording,
+		    struct slice *rest, struct slice *part)
+{
+	while (rest->begin < rest->end) {
+		u64 tsc_until, time_until;
+		bool selected = selects_moment(selection, recording, rest, &tsc_until, &time_until);
+		const struct pt_mark *mark = rest->mark + 1;
+
+		*part = *rest;
+		if (tsc_until != TSC_NEVER || time_until != UINT64_MAX) {
+			while (mark->edge < rest->end && mark->tsc < tsc_until &&
+			       recording_time(recording, mark->tsc) < time_until)
+				mark++;
+			part->end = MIN(MAX(mark->edge, rest->begin), rest->end);
+			rest->mark = mark;
+		}
+		rest->begin = part->end;
+		if (selected && part->begin < part->end)
+			return true;
+	}
+	return false;
+}
+
 bool selects_code(const struct selection *selection, struct location at, u64 address)
 {
 	struct place place;

@@ -34,6 +34,30 @@ static inline bool selects_cpu(const struct selection *selection, s32 cpu)
 /* Sets @until to the first TSC at which the answer may differ. */
 bool selects_task(const struct selection *selection, const struct task *task, u64 tsc, u64 *until);
 bool selects_code(const struct selection *selection, struct location at, u64 address);
+
+/* A slice's CPU, thread and time; for edges, the time of the first. The code is not looked at. */
+bool selects_slice(const struct selection *selection, const struct recording *recording,
+		   const struct slice *slice);
+
+/*
+ * The same edge by edge: cuts the next selected part off the front of @rest, a copy of a
+ * SLICE_EDGES. False when none is left.
+ */
+bool selection_next(const struct selection *selection, const struct recording *recording,
+		    struct slice *rest, struct slice *part);
+
+/* Does the selection leave out some times, CPUs or threads? */
+static inline bool selection_has_moments(const struct selection *selection)
+{
+	return selection->times.nr || selection->cpus.nr || selection->pids.nr ||
+	       selection->tids.nr || selection->comms.nr;
+}
+
+static inline bool selection_has_code(const struct selection *selection)
+{
+	return selection->dsos.nr || selection->symbols.nr;
+}
+
 void selection_free(struct selection *selection);
 
 #endif
