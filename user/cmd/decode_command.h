@@ -3,6 +3,8 @@
 #ifndef PTCAP_CMD_DECODE_COMMAND_H
 #define PTCAP_CMD_DECODE_COMMAND_H
 
+#include <sys/stat.h>
+
 #include "base/config.h"
 #include "output/script.h"
 
@@ -17,6 +19,10 @@ enum scope {
 	SCOPE_SHARD,
 	SCOPE_RAW,
 	NR_SCOPES,
+};
+
+struct progress {
+	u64 next; /* when to show it again */
 };
 
 struct command {
@@ -35,6 +41,7 @@ struct command {
 	const char *output, *time;
 	bool header, header_only, more_header;
 	bool strict;
+	struct progress progress;
 	const char *used[NR_SCOPES]; /* an option that was given, of each scope */
 };
 
@@ -66,6 +73,7 @@ struct debug_log {
 	FILE *file; /* once there is something to log */
 };
 
+bool input_status(const struct command *command, struct stat *status);
 /* Leaves an existing file's content alone until output_empty(). */
 int output_open(const struct command *command, FILE **out, struct error *err);
 int output_empty(const struct command *command, FILE *out, struct error *err);
@@ -75,10 +83,6 @@ int log_start(struct debug_log *log, struct log_options *options, struct error *
 int log_finish(struct debug_log *log, struct error *err);
 
 /* decode_report.c */
-struct progress {
-	u64 next; /* when to show it again */
-};
-
 void show_progress(void *progress, u64 done, u64 total);
 void report_notices(const struct notices *notices);
 /* Returns whether everything in the recording was decoded. */

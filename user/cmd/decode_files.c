@@ -14,20 +14,28 @@ static bool same_file(const struct stat *a, const struct stat *b)
 	return S_ISREG(a->st_mode) && a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+/* A directory's records are in its file "data". */
+bool input_status(const struct command *command, struct stat *status)
+{
+	const char *path = command->input.path;
+	char inside[PATH_MAX];
+
+	if (!strcmp(path, "-"))
+		return !fstat(STDIN_FILENO, status);
+	snprintf(inside, sizeof(inside), "%s/data", path);
+	return !stat(inside, status) || !stat(path, status);
+}
+
 static bool is_input(const struct command *command, const struct stat *file)
 {
 	const struct recording_options *input = &command->input;
-	char inside[PATH_MAX];
 	struct stat other;
 
 	for (size_t i = 0; i < input->nr_sources; i++) {
 		if (!stat(input->sources[i].path, &other) && same_file(file, &other))
 			return true;
 	}
-	if (!strcmp(input->path, "-"))
-		return !fstat(STDIN_FILENO, &other) && same_file(file, &other);
-	snprintf(inside, sizeof(inside), "%s/data", input->path);
-	return (!stat(inside, &other) || !stat(input->path, &other)) && same_file(file, &other);
+	return input_status(command, &other) && same_file(file, &other);
 }
 
 static int create(const char *path, int flags, FILE **file, struct error *err)
@@ -103,6 +111,8 @@ int log_start(struct debug_log *log, struct log_options *options, struct error *
 		.open = open_log,
 		.context = log,
 		.errors_only = itrace->log_errors_only,
+		.no_records = itrace->log_no_records && !itrace->log_all_records,
+		.all_records = itrace->log_all_records,
 		.size = log->command->config.log_size,
 	};
 	if (itrace->log_to_stdout || lstat(LOG_NAME, &old))

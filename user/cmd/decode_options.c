@@ -389,6 +389,8 @@ static int check_together(const struct command *command, struct error *err)
 	}
 	if (command->used[SCOPE_RAW] && !command->input.raw)
 		return failure(err, EINVAL, "--%s needs --raw", command->used[SCOPE_RAW]);
+	if (command->input.raw && (command->header || command->header_only))
+		return failure(err, EINVAL, "--header: a raw trace has none");
 	if (script->reltime && script->deltatime)
 		return failure(err, EINVAL, "--reltime and --deltatime exclude each other");
 	if (script->selection.address_range && !script->selection.addresses.nr)

@@ -19,15 +19,15 @@ static ZydisDecoder decoder_for(u8 bits)
 
 struct instruction instruction_at(const struct view *view, u64 address, u8 bits)
 {
-	ZydisDecoder decoder = decoder_for(bits);
 	struct instruction instruction = {};
-	size_t size = address ? view_read(view, address, instruction.bytes, INSTRUCTION_MAX) : 0;
-	ZydisDecodedInstruction decoded;
+	struct pt_instruction decoded;
+	size_t size =
+		address ? space_read(&view->space, address, instruction.bytes, PT_INSTRUCTION_MAX) :
+			  0;
 
-	if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, instruction.bytes, size,
-						       &decoded))) {
-		instruction.size = decoded.length;
-		instruction.branch = decoded.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE;
+	if (size && pt_instruction_decode(instruction.bytes, size, bits, &decoded)) {
+		instruction.size = decoded.size;
+		instruction.branch = decoded.exit != PT_EXIT_FALL;
 	}
 	return instruction;
 }

@@ -55,12 +55,12 @@ void line_set_instruction(struct line *line, const struct styles *styles,
 {
 	struct location at = { edge->from.region, edge->from.offset - edge->lead };
 
-	if (nth + 1 == edge->instructions && !(edge->flags & (PT_ASYNC | PT_TX_ABORT))) {
+	if (nth + 1 == edge->instructions && edge->size) {
 		line_set_branch(line, styles, edge);
 		if (!(edge->flags & PT_BRANCH))
 			line->addr = (struct spot){};
-		if (edge->flags & PT_CONDITIONAL)
-			line->flags |= PT_BRANCH;
+		if (edge->conditional)
+			line->flags |= PT_BRANCH | PT_CONDITIONAL;
 	} else {
 		if (nth)
 			at.offset = line->ip.at.offset +

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "decode/trail.h"
 #include "output/script_style.h"
+#include "pt/instruction.h"
 
 #define INDENT_STEP 4
 
@@ -82,9 +83,8 @@ void print_call_name(struct printer *printer, const struct line *line);
 const char *call_name(const struct line *line);
 
 /* script_code.c */
-#define INSTRUCTION_MAX 15
 struct instruction {
-	u8 bytes[INSTRUCTION_MAX];
+	u8 bytes[PT_INSTRUCTION_MAX];
 	u8 size; /* 0 if there is none */
 	bool branch;
 };

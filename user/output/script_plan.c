@@ -3,7 +3,7 @@
 #include "output/script_planner.h"
 
 /* Lines with these depend on more than their edge. */
-#define RUNNING_FIELDS (FIELD_MISC | FIELD_IPC | FIELD_SRCCODE)
+#define RUNNING_FIELDS (FIELD_MISC | FIELD_SRCCODE)
 
 static const u32 events_of[NR_MADE] = {
 	[MADE_INSTRUCTION] = 1 << PT_EVENT_SAMPLE,
@@ -31,10 +31,12 @@ static bool allows_runs(const struct planner *planner)
 	const struct style *made = planner->styles->made;
 	const struct style *lines = &made[planner->instructions ? MADE_INSTRUCTION : MADE_BRANCH];
 
+	if (planner->counts_cycles)
+		return false;
 	if (!planner->instructions && !planner->branch_mask)
 		return true;
-	if (planner->instructions && (indents(planner) || options->itrace.cycles ||
-				      options->itrace.skip || lines->chain || lines->last_branches))
+	if (planner->instructions &&
+	    (indents(planner) || options->itrace.skip || lines->chain || lines->last_branches))
 		return false;
 	return lines->fields && !(lines->fields & RUNNING_FIELDS) && !options->deltatime &&
 	       !options->graph_functions.nr && !options->switch_on && !options->switch_off &&
@@ -106,8 +108,16 @@ int planner_new(const struct styles *styles, struct planner **result, struct err
 	if (styles->made[MADE_BRANCH].name)
 		planner->branch_mask = itrace_branch_mask(&options->itrace);
 	planner->instructions = lists_instructions(styles) && !options->itrace.off;
+	planner->counts_cycles =
+		styles->made[MADE_CYCLES].name ||
+		(styles->made[MADE_BRANCH].fields | styles->made[MADE_INSTRUCTION].fields) &
+			FIELD_IPC;
 	planner->runs = allows_runs(planner);
 	planner->switched_off = options->switch_on;
+	for (size_t i = styles->recorded.nr; options->itrace.pebs && i--;) {
+		if (styles->recorded.at[i].attr.aux_output)
+			planner->pebs = &styles->recorded.at[i];
+	}
 	choose_trails(planner);
 	ret = find_switch(styles, options->switch_on, &planner->switch_on, err);
 	return ret ? ret : find_switch(styles, options->switch_off, &planner->switch_off, err);
@@ -137,6 +147,8 @@ struct wants planner_wants(const struct planner *planner)
 
 	for (enum made made = 0; made < NR_MADE; made++)
 		wants.events |= styles->made[made].name ? events_of[made] : 0;
+	if (planner->pebs)
+		wants.events |= 1 << PT_EVENT_BLOCK;
 	if (itrace->errors)
 		wants.events |= 1 << PT_EVENT_ERROR;
 	if (planner->instructions) {
@@ -145,6 +157,12 @@ struct wants planner_wants(const struct planner *planner)
 		wants.instruction_times = true;
 	} else if (wants.events & 1 << PT_EVENT_SAMPLE) {
 		want_samples(planner, &wants);
+	}
+	if (planner->counts_cycles) {
+		wants.edges = PT_ANY_EDGE;
+		wants.events |= 1 << PT_EVENT_PSB | 1 << PT_EVENT_ERROR | 1 << PT_EVENT_PTWRITE |
+				1 << PT_EVENT_TRANSACTION;
+		wants.ticks = true;
 	}
 	if (planner->trails.stacks)
 		wants.edges |= TRAIL_STACK_EDGES;
@@ -296,7 +314,8 @@ void planner_free(struct planner *planner)
 	trails_free(&planner->trails);
 	free(planner->labels.at);
 	free(planner->graphs.at);
-	free(planner->tallies.at);
+	free(planner->accounts.at);
+	free((void *)planner->counters.at);
 	free(planner->depths.at);
 	text_free(&planner->scratch);
 	free(planner);

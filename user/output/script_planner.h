@@ -3,6 +3,7 @@
 #ifndef PTCAP_OUTPUT_SCRIPT_PLANNER_H
 #define PTCAP_OUTPUT_SCRIPT_PLANNER_H
 
+#include "decode/tally.h"
 #include "output/script_plan.h"
 
 /* What a call trace needs to know of an edge. */
@@ -17,9 +18,13 @@ struct graph {
 	u32 depth;   /* at which it was entered */
 };
 
-/* What a stream has run since it was last reported. */
-struct tally {
-	u64 skipped_instructions;
+/* What a stream has run, and how much of that lines have shown. */
+struct account {
+	struct tally tally;
+	u64 instructions, sampled; /* up to the last edge; up to the last PT_EVENT_SAMPLE */
+	u64 skipped;		   /* by samples that --itrace=s passed over */
+	bool reached;		   /* a sample has taken the tally to the end of the next edge */
+	struct effort shown[MADE_CYCLES + 1];
 };
 
 struct planner {
@@ -29,13 +34,16 @@ struct planner {
 	u16 branch_mask;
 	bool instructions; /* each has a line */
 	bool follows;	   /* the threads' trails */
-	bool runs;	   /* the options let whole slices go to the fragment cache */
+	bool counts_cycles;
+	bool runs; /* the options let whole slices go to the fragment cache */
 	const struct style *switch_on, *switch_off;
+	const struct style *pebs; /* the first event that writes into the trace, if asked for */
 
 	struct trails trails;
-	ARRAY(struct label) labels;  /* by edge */
-	ARRAY(struct graph) graphs;  /* by task */
-	ARRAY(struct tally) tallies; /* by stream */
+	ARRAY(struct label) labels;	      /* by edge */
+	ARRAY(struct graph) graphs;	      /* by task */
+	ARRAY(struct account) accounts;	      /* by stream */
+	ARRAY(const struct style *) counters; /* PEBS, by CPU and counter */
 	ARRAY(u32) depths;
 	struct text scratch;
 	u64 skipped, shown;
@@ -53,6 +61,20 @@ struct planner {
 void plan_edges(struct planner *planner, const struct slice *slice);
 void plan_event(struct planner *planner, const struct slice *slice);
 void plan_record(struct planner *planner, const struct slice *slice);
+void plan_pebs(struct planner *planner, const struct slice *slice);
+
+/* The steps of planning a line, in their order. @trail may be NULL. */
+bool planner_in_time(const struct planner *planner, u64 time);
+struct trail *planner_trail(struct planner *planner, const struct line *line);
+bool planner_skips(struct planner *planner, const struct line *line);
+bool planner_shows(struct planner *planner, const struct line *line, const struct trail *trail);
+void plan_chain(struct planner *planner, struct line *line, const struct trail *trail, bool late);
+void plan_branches(struct planner *planner, struct line *line, const struct trail *trail,
+		   bool late);
+void plan_line(struct planner *planner, enum item_type type, struct line *line);
+
+/* Counts an event against --max-events, as planner_shows() does. False once past it. */
+bool planner_count(struct planner *planner);
 
 u32 call_name_size(struct planner *planner, const struct line *line);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Plans lines one at a time: what each holds, and whether it shows. */
+/* Plans lines one at a time: whether each shows, and what those made from the trace hold. */
 #include "output/script_planner.h"
 
 static const u8 made_from[] = {
@@ -16,22 +16,21 @@ static const u8 made_from[] = {
 	[PT_EVENT_TRACE] = MADE_EVT,
 };
 
-static bool in_time(const struct planner *planner, u64 time)
+bool planner_in_time(const struct planner *planner, u64 time)
 {
 	u64 until;
 
 	return !time || time_spans_have(&planner->options->selection.times, time, &until);
 }
 
-/* Counts an event against --max-events. */
-static bool count_event(struct planner *planner)
+bool planner_count(struct planner *planner)
 {
 	u64 limit = planner->options->max_events;
 
 	return !limit || planner->shown++ < limit;
 }
 
-static struct trail *trail_of(struct planner *planner, const struct line *line)
+struct trail *planner_trail(struct planner *planner, const struct line *line)
 {
 	struct trail *trail = NULL;
 
@@ -70,7 +69,7 @@ static bool switched_on(struct planner *planner, const struct style *style)
 	return planner->options->show_switching;
 }
 
-static bool shows(struct planner *planner, const struct line *line, const struct trail *trail)
+bool planner_shows(struct planner *planner, const struct line *line, const struct trail *trail)
 {
 	const struct selection *selection = &planner->options->selection;
 	u64 until;
@@ -79,7 +78,7 @@ static bool shows(struct planner *planner, const struct line *line, const struct
 	       selects_task(selection, line->task, line->tsc, &until) &&
 	       selects_code(selection, line->ip.at, line->ip.address) &&
 	       in_graph(planner, line, trail ? trail->depth : 0) &&
-	       switched_on(planner, line->style) && line->style->fields && count_event(planner);
+	       switched_on(planner, line->style) && line->style->fields && planner_count(planner);
 }
 
 u32 call_name_size(struct planner *planner, const struct line *line)
@@ -100,7 +99,7 @@ static void set_indent(struct planner *planner, struct line *line, const struct 
 	line->pad = call_padding(&planner->column, line->indent + size);
 }
 
-static void add_line(struct planner *planner, enum item_type type, struct line *line)
+void plan_line(struct planner *planner, enum item_type type, struct line *line)
 {
 	struct plan *plan = planner->plan;
 	u64 time = line->time;
@@ -117,8 +116,7 @@ static void add_line(struct planner *planner, enum item_type type, struct line *
 	planner->failed |= !array_push(&plan->lines, *line);
 }
 
-static void add_chain(struct planner *planner, struct line *line, const struct trail *trail,
-		      bool late)
+void plan_chain(struct planner *planner, struct line *line, const struct trail *trail, bool late)
 {
 	u32 size = planner->options->itrace.chain_size;
 	struct plan *plan = planner->plan;
@@ -133,8 +131,7 @@ static void add_chain(struct planner *planner, struct line *line, const struct t
 	plan->chains.nr += line->chain_size;
 }
 
-static void add_branches(struct planner *planner, struct line *line, const struct trail *trail,
-			 bool late)
+void plan_branches(struct planner *planner, struct line *line, const struct trail *trail, bool late)
 {
 	u32 size = planner->options->itrace.last_branches_size;
 	struct plan *plan = planner->plan;
@@ -152,73 +149,151 @@ static void add_branches(struct planner *planner, struct line *line, const struc
 			planner->options->mispredict_all;
 }
 
-/* Whether --itrace=s passes over the line. What it ran is added to the next one's period. */
-static bool skips(struct planner *planner, struct line *line)
+bool planner_skips(struct planner *planner, const struct line *line)
 {
 	bool skip = planner->skipped < planner->options->itrace.skip;
-	const struct style *made = planner->styles->made;
-	u32 stream = line->slice->stream->index;
 
-	if (line->style == &made[MADE_CBR])
-		return skip;
-	planner->skipped += skip;
-	if (line->style != &made[MADE_INSTRUCTION] || planner->options->itrace.quick)
-		return skip;
-	if (!array_cover(&planner->tallies, stream)) {
-		planner->failed = true;
-		return true;
-	}
-	line->period += planner->tallies.at[stream].skipped_instructions;
-	planner->tallies.at[stream].skipped_instructions = skip ? line->period : 0;
+	/* perf does not count these. */
+	planner->skipped += skip && line->style != &planner->styles->made[MADE_CBR];
 	return skip;
 }
 
-/* An event made from the trace. */
-static void offer(struct planner *planner, struct line line, const struct trail *trail)
+/* Gives the line what ran since the last of its kind, if the cycles up to here are known. */
+static void add_effort(const struct planner *planner, struct account *account, struct line *line,
+		       u64 instructions)
 {
-	const struct style *style = line.style;
+	enum made made = line->style - planner->styles->made;
+	bool approximate = planner->options->itrace.approximate_ipc || made == MADE_CYCLES;
+	u64 cycles = approximate ? account->tally.approximate : account->tally.exact;
+	struct effort *shown = &account->shown[made];
 
-	if (!style->name || (planner->options->itrace.skip && skips(planner, &line)) ||
-	    !shows(planner, &line, trail))
+	/* Without CYC packets the count is an estimate, and as good here as anywhere. */
+	if (!approximate && !account->tally.fresh && planner->recording->config.ctl & PT_CONFIG_CYC)
+		return;
+	if (cycles == shown->cycles)
+		return;
+	line->ipc_instructions = instructions - shown->instructions;
+	line->ipc_cycles = cycles - shown->cycles;
+	*shown = (struct effort){ instructions, cycles };
+}
+
+/* An event made from the trace, which nothing has skipped. */
+static void offer(struct planner *planner, struct line *line, const struct trail *trail)
+{
+	const struct style *style = line->style;
+
+	if (!planner_shows(planner, line, trail))
 		return;
 	if (style->branch && style->fields & FIELD_CALLINDENT)
-		set_indent(planner, &line, trail);
+		set_indent(planner, line, trail);
 	if (style->chain)
-		add_chain(planner, &line, trail, false);
+		plan_chain(planner, line, trail, false);
 	if (style->last_branches)
-		add_branches(planner, &line, trail, false);
-	add_line(planner, ITEM_SAMPLE, &line);
+		plan_branches(planner, line, trail, false);
+	plan_line(planner, ITEM_SAMPLE, line);
+}
+
+static void offer_instruction(struct planner *planner, struct account *account, struct line line,
+			      const struct trail *trail, u64 instructions)
+{
+	struct line cycles = line;
+
+	if (line.style->name && planner_skips(planner, &line)) {
+		account->skipped += planner->options->itrace.quick ? 0 : line.period;
+	} else if (line.style->name) {
+		line.period += account->skipped;
+		account->skipped = 0;
+		add_effort(planner, account, &line, instructions);
+		offer(planner, &line, trail);
+	}
+	cycles.style = &planner->styles->made[MADE_CYCLES];
+	if (!cycles.style->name)
+		return;
+	add_effort(planner, account, &cycles, instructions);
+	cycles.period = cycles.ipc_cycles;
+	if (cycles.period && !planner_skips(planner, &cycles))
+		offer(planner, &cycles, trail);
+}
+
+static struct account *account_of(struct planner *planner, const struct slice *slice)
+{
+	if (array_cover(&planner->accounts, slice->stream->index))
+		return &planner->accounts.at[slice->stream->index];
+	planner->failed = true;
+	return NULL;
+}
+
+static void plan_edge(struct planner *planner, struct account *account, struct line line,
+		      struct trail *trail, u32 position)
+{
+	const struct pt_edge *edge = &planner->edges[line.slice->flow->edges.at[position]];
+	bool selected = planner_in_time(planner, line.time);
+	u32 listed = selected && planner->instructions ? edge->instructions : 0;
+	u32 leading = listed - (listed && edge->size);
+
+	for (u32 nth = 0; nth < leading; nth++) {
+		line_set_instruction(&line, planner->styles, edge, nth);
+		offer_instruction(planner, account, line, trail, account->instructions + nth + 1);
+	}
+	account->instructions += edge->instructions;
+	if (planner->counts_cycles && !account->reached)
+		tally_edge(&account->tally, line.slice, position, edge, planner->instructions);
+	if (leading < listed) {
+		line_set_instruction(&line, planner->styles, edge, leading);
+		offer_instruction(planner, account, line, trail, account->instructions);
+	}
+	if (selected && edge->flags & PT_BRANCH) {
+		if (trail && !trail_follow(&planner->trails, trail, planner->edges, line.slice,
+					   position, position + 1, NULL))
+			planner->failed = true;
+		line.style = &planner->styles->made[MADE_BRANCH];
+		if (edge->flags & planner->branch_mask && !planner_skips(planner, &line)) {
+			line_set_branch(&line, planner->styles, edge);
+			add_effort(planner, account, &line, account->instructions);
+			offer(planner, &line, trail);
+		}
+	}
+	account->tally.fresh = account->reached = false;
 }
 
 void plan_edges(struct planner *planner, const struct slice *slice)
 {
+	struct account *account = account_of(planner, slice);
 	const struct pt_mark *mark = slice->mark;
 	struct line line = line_of_slice(slice);
-	struct trail *trail = trail_of(planner, &line);
+	struct trail *trail = planner_trail(planner, &line);
 
-	for (u32 position = slice->begin; position < slice->end; position++) {
-		const struct pt_edge *edge = &planner->edges[slice->flow->edges.at[position]];
-
+	for (u32 position = slice->begin; account && position < slice->end; position++) {
 		while (mark[1].edge <= position)
 			mark++;
 		line.tsc = mark->tsc;
 		line.time = trace_time(planner->recording, mark->tsc);
-		if (!in_time(planner, line.time))
-			continue;
-		for (u32 nth = 0; planner->instructions && nth < edge->instructions; nth++) {
-			line_set_instruction(&line, planner->styles, edge, nth);
-			offer(planner, line, trail);
-		}
-		if (!(edge->flags & PT_BRANCH))
-			continue;
-		if (trail && !trail_follow(&planner->trails, trail, planner->edges, slice, position,
-					   position + 1, NULL))
-			planner->failed = true;
-		if (edge->flags & planner->branch_mask) {
-			line_set_branch(&line, planner->styles, edge);
-			offer(planner, line, trail);
-		}
+		plan_edge(planner, account, line, trail, position);
 	}
+}
+
+/* A sample comes ahead of its edge. If it falls on the branch, it shares what that one has. */
+static void plan_sample(struct planner *planner, struct account *account, struct line *line)
+{
+	const struct slice *slice = line->slice;
+	const struct pt_flow *flow = slice->flow;
+
+	line->period = slice->event->payload;
+	account->sampled += line->period;
+	if (slice->begin < flow->edges.nr && !planner->options->itrace.quick) {
+		const struct pt_edge *edge = &planner->edges[flow->edges.at[slice->begin]];
+
+		line->bits = edge->bits;
+		if (edge->size && location_equal(edge->from, line->ip.at)) {
+			line_set_instruction(line, planner->styles, edge, edge->instructions - 1);
+			account->reached = planner->counts_cycles;
+		}
+		if (account->reached)
+			tally_edge(&account->tally, slice, slice->begin, edge, true);
+	}
+	if (planner_in_time(planner, line->time))
+		offer_instruction(planner, account, *line, planner_trail(planner, line),
+				  account->sampled);
 }
 
 static void plan_error(struct planner *planner, const struct slice *slice)
@@ -226,22 +301,30 @@ static void plan_error(struct planner *planner, const struct slice *slice)
 	const struct itrace *itrace = &planner->options->itrace;
 	u64 error = slice->event->payload;
 
-	if (itrace->errors && !(error == PT_ERROR_OVERFLOW && itrace->hide_overflows) &&
+	if (itrace->errors && !slice->repeated &&
+	    !(error == PT_ERROR_OVERFLOW && itrace->hide_overflows) &&
 	    !(error == PT_ERROR_LOST && itrace->hide_lost) &&
 	    (error == PT_ERROR_LOST ||
-	     in_time(planner, trace_time(planner->recording, slice->mark->tsc))) &&
-	    count_event(planner))
+	     planner_in_time(planner, trace_time(planner->recording, slice->mark->tsc))) &&
+	    planner_count(planner))
 		planner_add(planner, (struct item){ .type = ITEM_ERROR, .slice = slice });
 }
 
 void plan_event(struct planner *planner, const struct slice *slice)
 {
 	const struct pt_event *event = slice->event;
+	struct account *account = slice->flow ? account_of(planner, slice) : NULL;
 	struct line line;
 
+	if (account && planner->counts_cycles && event->type != PT_EVENT_SAMPLE) {
+		tally_event(&account->tally, slice);
+		account->tally.fresh = false;
+	}
 	if (event->type == PT_EVENT_ERROR)
 		plan_error(planner, slice);
-	if (event->type >= ARRAY_SIZE(made_from) || !made_from[event->type])
+	if (event->type == PT_EVENT_BLOCK)
+		plan_pebs(planner, slice);
+	if (!account || event->type >= ARRAY_SIZE(made_from) || !made_from[event->type])
 		return;
 	line = line_of_slice(slice);
 	line.style = &planner->styles->made[made_from[event->type]];
@@ -249,111 +332,11 @@ void plan_event(struct planner *planner, const struct slice *slice)
 	line.time = trace_time(planner->recording, line.tsc);
 	line.ip = spot_at(line.view, event->ip);
 	line.flags = event->flags & ~PT_ANY_EDGE;
+	if (event->flags & PT_CONDITIONAL)
+		line.flags |= PT_BRANCH;
 	if (event->type == PT_EVENT_SAMPLE)
-		line.period = event->payload;
-	if (in_time(planner, line.time))
-		offer(planner, line, trail_of(planner, &line));
-}
-
-static void copy_chain(struct planner *planner, struct line *line, struct bytes chain)
-{
-	struct plan *plan = planner->plan;
-
-	line->chain = plan->chains.nr;
-	line->chain_size = chain.size / sizeof(u64);
-	for (u32 i = 0; i < line->chain_size; i++)
-		planner->failed |= !array_push(&plan->chains, load64(chain.data + i * sizeof(u64)));
-}
-
-static void copy_branches(struct planner *planner, struct line *line, struct bytes branches)
-{
-	struct reader reader = reader_of(branches);
-	struct plan *plan = planner->plan;
-	struct perf_branch_entry entry;
-
-	line->branches = plan->branches.nr;
-	for (; read_into(&reader, &entry, sizeof(entry)); line->nr_branches++) {
-		struct last_branch branch = {
-			.from = entry.from,
-			.to = entry.to,
-			.flags = (entry.in_tx ? PT_IN_TX : 0) | (entry.abort ? PT_TX_ABORT : 0),
-			.cycles = entry.cycles,
-			.predicted = entry.predicted,
-			.mispredicted = entry.mispred,
-		};
-
-		planner->failed |= !array_push(&plan->branches, branch);
-	}
-}
-
-static void plan_sample(struct planner *planner, struct line *line)
-{
-	const struct sideband *sideband = line->slice->record;
-	const struct style *style = line->style;
-	const struct trail *trail = trail_of(planner, line);
-	struct sample sample;
-
-	if (!in_time(planner, line->time) ||
-	    !sample_parse(sideband->event, sideband->record, &sample))
-		return;
-	line->ip = spot_at(line->view, sample.ip);
-	line->addr = spot_at(line->view, sample.addr);
-	line->period = sample.period;
-	line->weight = sample.weight;
-	line->physical_address = sample.physical_address;
-	if (!shows(planner, line, trail))
-		return;
-	if (style->chain && style->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
-		copy_chain(planner, line, sample.callchain);
-	else if (style->chain)
-		add_chain(planner, line, trail, true);
-	if (style->last_branches && style->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
-		copy_branches(planner, line, sample.branches);
-	else if (style->last_branches)
-		add_branches(planner, line, trail, true);
-	add_line(planner, ITEM_SAMPLE, line);
-}
-
-/* Some records are about another thread than the one that wrote them. */
-static s32 subject_of(const struct sideband *sideband)
-{
-	const void *record = sideband->record;
-
-	switch (sideband->record->type) {
-	case PERF_RECORD_MMAP:
-	case PERF_RECORD_MMAP2:
-	case PERF_RECORD_COMM:
-		return (s32)((const struct record_thread *)record)->tid;
-	case PERF_RECORD_FORK:
-	case PERF_RECORD_EXIT:
-		return (s32)((const struct record_task *)record)->tid;
-	default:
-		return sideband->tid;
-	}
-}
-
-void plan_record(struct planner *planner, const struct slice *slice)
-{
-	const struct sideband *sideband = slice->record;
-	u32 type = sideband->record->type;
-	struct line line = {
-		.style = style_of(planner->styles, sideband->event),
-		.slice = slice,
-		.tsc = sideband->tsc,
-		.time = sideband->time,
-		.cpu = sideband->cpu,
-		.pid = sideband->pid,
-		.tid = sideband->tid,
-		.bits = 64,
-	};
-	bool asked = type < 64 && planner->options->records >> type & 1;
-
-	if (!line.style || (type != PERF_RECORD_SAMPLE && !asked))
-		return;
-	line.task = recording_task(planner->recording, subject_of(sideband), line.tsc);
-	line.view = recording_task_view(planner->recording, line.task, line.tsc, NULL);
-	if (type == PERF_RECORD_SAMPLE)
-		plan_sample(planner, &line);
-	else if (selects_cpu(&planner->options->selection, line.cpu) && count_event(planner))
-		add_line(planner, ITEM_RECORD, &line);
+		plan_sample(planner, account, &line);
+	else if (line.style->name && planner_in_time(planner, line.time) &&
+		 !planner_skips(planner, &line))
+		offer(planner, &line, planner_trail(planner, &line));
 }

@@ -3,7 +3,7 @@
 #include "output/script_line.h"
 
 #define MAX_INLINES 64
-#define MAX_BLOCK (16384 - INSTRUCTION_MAX)
+#define MAX_BLOCK (16384 - PT_INSTRUCTION_MAX)
 #define STRAY_BLOCK 128 /* shown when the sample does not follow from its last branch */
 
 /* An @inlined frame is named by its @source, which others may lack. */
@@ -193,7 +193,7 @@ static bool can_list(const struct listing *listing, u64 start, u64 end)
 	u8 byte;
 
 	return start && end && end - start < MAX_BLOCK && !crosses_rings(listing, start, end) &&
-	       view_read(listing->line->view, start, &byte, 1);
+	       space_read(&listing->line->view->space, start, &byte, 1);
 }
 
 static void list_block(struct listing *listing, u64 address, const struct last_branch *branch)
@@ -202,7 +202,7 @@ static void list_block(struct listing *listing, u64 address, const struct last_b
 
 	if (!can_list(listing, address, end))
 		return;
-	for (u32 count = 1; address <= end + INSTRUCTION_MAX; count++) {
+	for (u32 count = 1; address <= end + PT_INSTRUCTION_MAX; count++) {
 		u8 size;
 
 		announce(listing, address);
