@@ -54,6 +54,7 @@ struct format {
 	/* In place of create(), for a format that reads the input by itself. */
 	int (*run)(const struct recording_options *input, int fd, struct notices *notices,
 		   struct error *err);
+	const void *detail; /* for a create() that serves several formats */
 };
 
 /* decode_formats.c. The first is the default; the last has no name. */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The values of --format. */
 #include "cmd/decode_command.h"
+#include "output/counts.h"
+#include "output/json.h"
 
 #define TEXT (1 << SCOPE_TEXT)
 #define SELECTION (1 << SCOPE_SELECTION)
@@ -13,7 +15,30 @@ static int create_script(const struct command *command, const struct recording *
 			       err);
 }
 
+static int create_json(const struct command *command, const struct recording *recording, FILE *out,
+		       struct sink **sink, struct error *err)
+{
+	return json_sink_new(&command->script.itrace, &command->script.selection, recording,
+			     command->decode.threads, out, sink, err);
+}
+
+static int create_census(const struct command *command, const struct recording *recording,
+			 FILE *out, struct sink **sink, struct error *err)
+{
+	return census_sink_new(command->format->detail, &command->script.selection, recording,
+			       &command->decode, out, sink, err);
+}
+
 const struct format formats[] = {
 	{ "script", "the text of perf script", TEXT | SELECTION | SHARD, .create = create_script },
+	{ "json", "one event a line, for programs", SELECTION | SHARD, .create = create_json },
+	{ "stat", "totals, as 'name: integer' lines", SELECTION | SHARD, .create = create_census,
+	  .detail = &stat_format },
+	{ "edges", "FROM TO COUNT for each taken branch", SELECTION | SHARD, .pinned = true,
+	  .create = create_census, .detail = &edges_format },
+	{ "bolt", "one file's profile, for perf2bolt --pa", SELECTION | SHARD,
+	  .create = create_census, .detail = &bolt_format },
+	{ "autofdo", "one file's profile, for create_gcov --profiler=text", SELECTION | SHARD,
+	  .create = create_census, .detail = &autofdo_format },
 	{},
 };

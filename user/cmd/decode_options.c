@@ -439,7 +439,7 @@ int command_parse(struct command *command, int argc, char **argv, struct error *
 		command->decode.threads = available_cpus();
 	command->decode.quick = itrace->quick;
 	command->input.timeless = itrace->timeless;
-	command->input.pinned = command->format->pinned;
+	command->input.pinned = command->format->pinned || command->script.selection.addresses.nr;
 	command->input.sources = command->sources.at;
 	command->input.nr_sources = command->sources.nr;
 	return check_together(command, err);

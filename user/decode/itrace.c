@@ -216,3 +216,16 @@ u16 itrace_branch_mask(const struct itrace *itrace)
 		mask |= PT_RETURN | PT_TRACE_BEGIN;
 	return mask || !itrace->branches ? mask : PT_BRANCH;
 }
+
+void itrace_want_samples(const struct itrace *itrace, const struct recording *recording,
+			 struct wants *wants)
+{
+	wants->period_unit = itrace->unit == ITRACE_INSTRUCTIONS ? PERIOD_INSTRUCTIONS : PERIOD_TSC;
+	wants->period = itrace->period;
+	if (itrace->unit == ITRACE_NANOSECONDS)
+		wants->period = recording_tsc(recording, recording->clock.zero + itrace->period);
+	if (!wants->period) {
+		wants->period_unit = PERIOD_INSTRUCTIONS;
+		wants->period = 1;
+	}
+}

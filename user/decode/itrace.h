@@ -3,7 +3,7 @@
 #ifndef PTCAP_DECODE_ITRACE_H
 #define PTCAP_DECODE_ITRACE_H
 
-#include "base/error.h"
+#include "decode/decode.h"
 
 #define ITRACE_MAX_SIZE 1024 /* of a call chain, or of a list of last branches */
 
@@ -38,6 +38,10 @@ int itrace_parse(struct itrace *itrace, const char *text, struct error *err);
 
 /* The branches that are asked for, as a mask of enum pt_flag. */
 u16 itrace_branch_mask(const struct itrace *itrace);
+
+/* Sets the period of instruction samples. */
+void itrace_want_samples(const struct itrace *itrace, const struct recording *recording,
+			 struct wants *wants);
 
 static inline bool itrace_every_instruction(const struct itrace *itrace)
 {

@@ -3,11 +3,12 @@
 #ifndef PTCAP_OUTPUT_COUNTS_H
 #define PTCAP_OUTPUT_COUNTS_H
 
-#include "decode/decode.h"
+#include "output/census.h"
 
-int stat_sink_new(FILE *out, struct sink **sink, struct error *err);
-
-/* The recording must be pinned. */
-int edges_sink_new(FILE *out, struct sink **sink, struct error *err);
+extern const struct census_format stat_format;
+extern const struct census_format edges_format; /* the recording must be pinned */
+extern const struct census_format lcov_format;
+extern const struct census_format bolt_format;
+extern const struct census_format autofdo_format;
 
 #endif

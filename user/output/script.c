@@ -7,8 +7,6 @@
 #include "output/trace_formats.h"
 
 #define DEFAULT_MAX_STACK 127
-#define FRAGMENT_BUDGET (96 * MIB) /* shared out among the threads */
-#define LEAST_FRAGMENT_BUDGET (2 * MIB)
 
 struct script {
 	struct sink sink;
@@ -163,7 +161,6 @@ static u32 batch_edges(const struct script *script)
 
 static int set_up(struct script *script, struct error *err)
 {
-	size_t budget = MAX(FRAGMENT_BUDGET / script->threads, LEAST_FRAGMENT_BUDGET);
 	int ret = styles_choose(&script->styles, err);
 
 	if (ret)
@@ -178,7 +175,8 @@ static int set_up(struct script *script, struct error *err)
 			return no_memory(err);
 	}
 	for (int i = 0; i < script->threads; i++)
-		fragments_init(&script->renderers[i].fragments, &script->styles, budget);
+		script_fragments_init(&script->renderers[i].fragments, &script->styles,
+				      script->threads);
 	ret = planner_new(&script->styles, &script->planner, err);
 	if (ret)
 		return ret;

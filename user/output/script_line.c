@@ -222,13 +222,7 @@ static void print_flags(struct text *text, u16 flags)
 
 void print_address(struct printer *printer, struct spot spot, size_t width)
 {
-	struct text *text = printer->text;
-	size_t start = text->nr;
-
-	text_hex(text, spot.address, width);
-	if (printer->patches && spot.at.region &&
-	    !array_push(printer->patches, (struct patch){ spot, start, text->nr - start, false }))
-		text->failed = true;
+	text_spot(printer->text, printer->patches, spot, width);
 }
 
 void print_symbol(struct printer *printer, const struct place *place, bool offset)

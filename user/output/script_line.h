@@ -5,15 +5,11 @@
 
 #include "base/text.h"
 #include "decode/trail.h"
+#include "output/fragments.h"
 #include "output/script_style.h"
 #include "pt/instruction.h"
 
 #define INDENT_STEP 4
-
-struct spot {
-	struct location at;
-	u64 address;
-};
 
 struct line {
 	const struct style *style;
@@ -33,16 +29,6 @@ struct line {
 	u8 bits;
 };
 
-/* Where an address stands in the text. With a width of 16 it is padded with spaces. */
-struct patch {
-	struct spot spot;
-	u32 position;
-	u8 width;
-	bool last;
-};
-
-typedef ARRAY(struct patch) patch_list;
-
 struct printer {
 	const struct styles *styles;
 	struct text *text;
@@ -52,16 +38,6 @@ struct printer {
 	patch_list *patches;	     /* if set, collects the addresses printed */
 	size_t name_start, name_end; /* of the last name in a call trace */
 };
-
-static inline struct spot spot_of(const struct view *view, struct location at)
-{
-	return (struct spot){ at, space_address(&view->space, at) };
-}
-
-static inline struct spot spot_at(const struct view *view, u64 address)
-{
-	return (struct spot){ address ? view_locate(view, address) : (struct location){}, address };
-}
 
 /* Who ran the slice. The time is left to the caller. */
 struct line line_of_slice(const struct slice *slice);

@@ -123,21 +123,6 @@ int planner_new(const struct styles *styles, struct planner **result, struct err
 	return ret ? ret : find_switch(styles, options->switch_off, &planner->switch_off, err);
 }
 
-static void want_samples(const struct planner *planner, struct wants *wants)
-{
-	const struct itrace *itrace = &planner->options->itrace;
-	const struct recording *recording = planner->recording;
-
-	wants->period_unit = itrace->unit == ITRACE_INSTRUCTIONS ? PERIOD_INSTRUCTIONS : PERIOD_TSC;
-	wants->period = itrace->period;
-	if (itrace->unit == ITRACE_NANOSECONDS)
-		wants->period = recording_tsc(recording, recording->clock.zero + itrace->period);
-	if (!wants->period) {
-		wants->period_unit = PERIOD_INSTRUCTIONS;
-		wants->period = 1;
-	}
-}
-
 struct wants planner_wants(const struct planner *planner)
 {
 	const struct itrace *itrace = &planner->options->itrace;
@@ -156,7 +141,7 @@ struct wants planner_wants(const struct planner *planner)
 		wants.events &= ~(1 << PT_EVENT_SAMPLE);
 		wants.instruction_times = true;
 	} else if (wants.events & 1 << PT_EVENT_SAMPLE) {
-		want_samples(planner, &wants);
+		itrace_want_samples(itrace, planner->recording, &wants);
 	}
 	if (planner->counts_cycles) {
 		wants.edges = PT_ANY_EDGE;

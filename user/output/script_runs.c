@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "output/script_runs.h"
 
-#define STEP 32 /* bytes copied at once */
 #define NANOSECOND_WINDOW 100000000
 
 #define hot static inline __attribute__((always_inline))
@@ -22,24 +21,11 @@ struct run {
 	u64 digits;
 };
 
-/*
- * Both copy or fill @usual bytes whatever the size, which costs less than a loop whose end the CPU
- * cannot foresee. What follows overwrites the excess.
- */
-hot char *copy(char *to, const char *from, size_t size, size_t usual)
-{
-	memcpy(to, from, usual);
-	for (size_t at = usual; unlikely(at < size); at += STEP) {
-		memcpy(to + at, from + at, STEP);
-		asm("" : "+r"(at)); /* or the loop becomes a call */
-	}
-	return to + size;
-}
-
+/* Like copy_wide(), it fills @usual bytes whatever the size. */
 hot char *blank(char *to, size_t size, size_t usual)
 {
-	for (size_t at = 0; at < usual; at += STEP)
-		memset(to + at, ' ', STEP);
+	for (size_t at = 0; at < usual; at += COPY_WIDTH)
+		memset(to + at, ' ', COPY_WIDTH);
 	if (unlikely(size > usual))
 		memset(to + usual, ' ', size - usual);
 	return to + size;
@@ -106,20 +92,15 @@ hot bool start_line(struct run *run, size_t size)
 		run->out = text->at + text->nr;
 		run->limit = text->at + text->room;
 	}
-	copy(run->out, run->head_text, run->head_size, 64);
+	copy_wide(run->out, run->head_text, run->head_size, 64);
 	memcpy(run->out + run->digits_at, &run->digits, sizeof(run->digits));
 	return true;
 }
 
 hot const char *fragment_of(struct run *run, u32 number, size_t *size)
 {
-	struct fragments *cache = &run->renderer->fragments;
-
-	if (unlikely(number >= cache->of.nr || cache->of.at[number].space != run->space) &&
-	    !fragment_update(cache, run->slice, run->edges, number))
-		return NULL;
-	*size = cache->of.at[number].size;
-	return cache->text.at + cache->of.at[number].at;
+	return fragment_get(&run->renderer->fragments.cache, run->slice, run->space, run->edges,
+			    number, size);
 }
 
 hot bool put_line(struct run *run, const char *body, size_t size, size_t usual)
@@ -128,7 +109,7 @@ hot bool put_line(struct run *run, const char *body, size_t size, size_t usual)
 
 	if (!start_line(run, size))
 		return false;
-	end = copy(run->out + run->head_size, body, size, usual);
+	end = copy_wide(run->out + run->head_size, body, size, usual);
 	run->out = size ? end : run->out;
 	return true;
 }
@@ -180,9 +161,10 @@ hot bool put_call(struct run *run, const struct call *call)
 	name = load32(at + sizeof(u32));
 	at += 2 * sizeof(u32);
 	size -= 2 * sizeof(u32);
-	out = copy(run->out + run->head_size, at, before, 96);
-	out = copy(blank(out, call->indent, 128), at + before, name, 64);
-	run->out = copy(blank(out, call->pad, 96), at + before + name, size - before - name, STEP);
+	out = copy_wide(run->out + run->head_size, at, before, 96);
+	out = copy_wide(blank(out, call->indent, 128), at + before, name, 64);
+	run->out = copy_wide(blank(out, call->pad, 96), at + before + name, size - before - name,
+			     COPY_WIDTH);
 	return true;
 }
 
@@ -242,7 +224,7 @@ bool render_run(struct renderer *renderer, struct plan *plan, const struct item 
 
 void renderer_free(struct renderer *renderer)
 {
-	fragments_free(&renderer->fragments);
+	fragments_free(&renderer->fragments.cache);
 	for (size_t i = 0; i < CACHED_HEADS; i++)
 		text_free(&renderer->heads[i].text);
 }

@@ -19,7 +19,7 @@ struct head {
 
 /* One for each thread. */
 struct renderer {
-	struct fragments fragments;
+	struct script_fragments fragments;
 	struct head heads[CACHED_HEADS];
 };
 

@@ -4,36 +4,35 @@
 
 #include "output/counts.h"
 
-struct stat_sink {
-	struct sink sink;
-	FILE *out;
-};
-
-static int finish(struct sink *sink, const struct totals *totals, struct error *err)
+static void count_selected(const struct census *census, struct totals *totals)
 {
-	FILE *out = container_of(sink, struct stat_sink, sink)->out;
+	totals->instructions = totals->branches = 0;
+	for (u32 i = 0; i < census->nr_edges; i++) {
+		const struct pt_edge *edge = &census->edges[i];
 
-	fprintf(out, "trace bytes: %" PRIu64 "\n", totals->trace_bytes);
-	fprintf(out, "skipped bytes: %" PRIu64 "\n", totals->skipped_bytes);
-	fprintf(out, "instructions: %" PRIu64 "\n", totals->instructions);
-	fprintf(out, "branches: %" PRIu64 "\n", totals->branches);
-	fprintf(out, "errors: %" PRIu64 "\n", totals->errors);
-	fprintf(out, "gaps: %" PRIu64 "\n", totals->gaps);
-	return fflush(out) ? failure(err, errno, "cannot write the output: %m") : 0;
+		if (!census->counts[i] || !census_selects(census, edge->from))
+			continue;
+		totals->instructions += census->counts[i] * edge->instructions;
+		totals->branches += edge->flags & PT_BRANCH ? census->counts[i] : 0;
+	}
 }
 
-static void release(struct sink *sink)
+static int print(struct census *census)
 {
-	free(sink);
-}
+	struct totals totals = *census->totals;
+	struct text *text = &census->text;
 
-int stat_sink_new(FILE *out, struct sink **sink, struct error *err)
-{
-	struct stat_sink *stat = malloc(sizeof(*stat));
-
-	if (!stat)
-		return no_memory(err);
-	*stat = (struct stat_sink){ .sink = { .finish = finish, .free = release }, .out = out };
-	*sink = &stat->sink;
+	if (selection_has_moments(census->selection) || selection_has_code(census->selection))
+		count_selected(census, &totals);
+	text_printf(text, "trace bytes: %" PRIu64 "\n", totals.trace_bytes);
+	text_printf(text, "skipped bytes: %" PRIu64 "\n", totals.skipped_bytes);
+	text_printf(text, "instructions: %" PRIu64 "\n", totals.instructions);
+	text_printf(text, "branches: %" PRIu64 "\n", totals.branches);
+	text_printf(text, "errors: %" PRIu64 "\n", totals.errors);
+	text_printf(text, "gaps: %" PRIu64 "\n", totals.gaps);
 	return 0;
 }
+
+const struct census_format stat_format = { .edges = PT_ANY_EDGE,
+					   .totals_do = true,
+					   .print = print };

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+/*
+ * --format=autofdo: AutoFDO's text profile of one file, at offsets in that file. It lists ranges,
+ * from a first instruction to a last; then single addresses, of which we need none; then branches.
+ */
+#include "output/counts.h"
+#include "output/pairs.h"
+#include "output/subjects.h"
+#include "pt/block.h"
+
+struct profile {
+	const struct image *image;
+	struct pairs ranges, branches;
+};
+
+static void add_edge(struct profile *profile, const struct census *census, u32 number)
+{
+	const struct pt_edge *edge = &census->edges[number];
+	struct place from = place_image_of(edge->from), to = place_image_of(edge->to);
+	u64 first = from.address - edge->lead, last = from.address;
+	bool leaves;
+
+	if (from.image != profile->image || !edge->instructions)
+		return;
+	if (!edge_completes(edge)) {
+		struct pt_block block = pt_edge_block(edge);
+
+		last = place_image_of(pt_block_instruction(&block, edge->instructions - 1)).address;
+	}
+	leaves = census_selects(census, edge->from);
+	if (leaves)
+		pairs_add(&profile->ranges, first, last, census->counts[number]);
+	if (edge_branches(edge) && to.image == profile->image &&
+	    (leaves || census_selects(census, edge->to)))
+		pairs_add(&profile->branches, from.address, to.address, census->counts[number]);
+}
+
+static int print_list(struct pairs *pairs, const char *between, struct census *census)
+{
+	pairs_settle(pairs);
+	text_printf(&census->text, "%zu\n", pairs->nr);
+	return pairs_print(pairs, (const char *const[]){ "", between, ":", "\n" }, census);
+}
+
+static int print(struct census *census)
+{
+	struct profile profile = {};
+	int ret = subject_choose(census, &profile.image);
+
+	for (u32 i = 0; i < census->nr_edges && !ret; i++) {
+		if (census->counts[i])
+			add_edge(&profile, census, i);
+	}
+	ret = ret ?: print_list(&profile.ranges, "-", census);
+	ret = ret ?: print_list(&(struct pairs){}, "", census);
+	ret = ret ?: print_list(&profile.branches, "->", census);
+	free(profile.ranges.at);
+	free(profile.branches.at);
+	return ret;
+}
+
+const struct census_format autofdo_format = {
+	.edges = PT_ANY_EDGE,
+	.needs_walk = true,
+	.print = print,
+};

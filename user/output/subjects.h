@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* The files that a profile can be about: those in which selected code ran. */
+#ifndef PTCAP_OUTPUT_SUBJECTS_H
+#define PTCAP_OUTPUT_SUBJECTS_H
+
+#include "output/census.h"
+
+struct subject {
+	struct place place; /* somewhere in it */
+	u64 instructions;
+};
+
+typedef ARRAY(struct subject) subject_list;
+
+/* Most instructions first. Fails if there is none; free(subjects.at) even then. */
+int subjects_find(const struct census *census, subject_list *subjects);
+
+/* Not a library, nor the kernel. */
+bool subject_is_program(const struct subject *subject);
+
+/* For a profile of one file: the one that was selected, or else the program that ran most. */
+int subject_choose(const struct census *census, const struct image **image);
+
+/* Did the instruction at @from run? Otherwise something came before it. */
+static inline bool edge_completes(const struct pt_edge *edge)
+{
+	return edge->instructions && !(edge->flags & (PT_ASYNC | PT_TX_ABORT));
+}
+
+/* Did the instruction at @from branch? Tracing can also end where it goes straight on. */
+static inline bool edge_branches(const struct pt_edge *edge)
+{
+	return edge_completes(edge) &&
+	       edge->flags & (edge->conditional ? PT_CONDITIONAL : PT_BRANCH);
+}
+
+#endif
