@@ -55,6 +55,7 @@ struct piece {
 	bool continues;
 	const struct task *task; /* of the AUX sample that held it; otherwise NULL */
 	u64 time;		 /* timeless: the time that perf gives its events */
+	void *memory;		 /* private */
 };
 
 struct stream {

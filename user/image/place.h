@@ -13,6 +13,8 @@ struct symbol {
 	u64 start, end; /* in the terms of place.address */
 	const char *raw_name;
 	const char *_Atomic shown; /* private: use place_name() */
+	u8 binding;		   /* STB_* */
+	bool data, plt, in_module;
 };
 
 struct place {

@@ -3,13 +3,15 @@
 #ifndef PTCAP_PERFDATA_FILE_H
 #define PTCAP_PERFDATA_FILE_H
 
-#include "base/array.h"
+#include "base/arena.h"
 #include "base/error.h"
+#include "base/notices.h"
 #include "base/reader.h"
 #include "perfdata/format.h"
 
 #define PERFDATA_MAX_EVENTS 4096
 #define PERFDATA_MAX_CPUS 8192
+#define PERFDATA_MAX_IDS (1 << 22)
 
 struct event {
 	u32 index;
@@ -34,7 +36,7 @@ struct perfdata {
 	struct bytes features[PERFDATA_FEATURE_BITS];
 	ARRAY(struct event_id) ids;
 	bool ids_sorted;
-	ARRAY(void *) copies;
+	struct arena copies;
 };
 
 /* A string within a feature. NULL if it is damaged. */
@@ -42,6 +44,21 @@ const char *read_feature_string(struct reader *reader);
 /* A feature that is one string. NULL if it is absent or damaged. */
 const char *perfdata_string(const struct perfdata *file, enum feature feature);
 const struct event_id *perfdata_find_id(const struct perfdata *file, u64 id);
+
+/*
+ * Takes in the header, events and features of a whole file, and gives the part that holds records.
+ * What is cut off or damaged after the events only gets a notice.
+ */
+int perfdata_parse(struct perfdata *file, const char *name, struct bytes bytes, struct bytes *data,
+		   struct notices *notices, struct error *err);
+
+/* Takes in a record that describes the file, as pipes have them. Returns 1 if it is no such one. */
+int perfdata_describe(struct perfdata *file, struct bytes record, struct bytes payload,
+		      struct notices *notices, struct error *err);
+
+/* Call after those two, before looking up an id. */
+void perfdata_sort_ids(struct perfdata *file);
+void perfdata_free(struct perfdata *file);
 
 struct time_conv {
 	u64 zero;
