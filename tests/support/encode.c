@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "support/encode.h"
 
+#include "support/arrays.h"
+
 void put_number(byte_array *bytes, u64 value, int size)
 {
 	for (; size--; value >>= 8)
-		if (!array_push(bytes, (u8)value))
-			abort();
+		must_push(bytes, (u8)value);
 }
 
 void put_extended(byte_array *bytes, u8 header, u64 payload, int size)

@@ -3,6 +3,8 @@
 
 #include <intel-pt.h>
 
+#include "support/arrays.h"
+
 static struct pt_config configure(const u8 *data, size_t size)
 {
 	return (struct pt_config){
@@ -95,8 +97,7 @@ libipt_packets libipt_read_packets(const u8 *data, size_t size)
 		ours.offset = offset;
 		ours.size = packet.size;
 		offset += packet.size;
-		if (!array_push(&packets, ours))
-			abort();
+		must_push(&packets, ours);
 	}
 	pt_pkt_free_decoder(decoder);
 	return packets;
@@ -137,8 +138,8 @@ libipt_addresses libipt_decode(const struct run *run)
 			continue;
 		}
 		status = pt_insn_next(decoder, &instruction, sizeof(instruction));
-		if (status >= 0 && !array_push(&addresses, instruction.ip))
-			abort();
+		if (status >= 0)
+			must_push(&addresses, instruction.ip);
 	}
 	pt_insn_free_decoder(decoder);
 	return addresses;

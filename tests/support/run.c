@@ -2,6 +2,7 @@
 #include "support/run.h"
 
 #include "perfdata/format.h"
+#include "support/arrays.h"
 
 #define RETURN_STACK 64 /* calls that a CPU remembers */
 
@@ -23,12 +24,6 @@ struct cpu {
 	/* Chances in 10000, at each instruction. */
 	u32 interrupts, transactions, overflows;
 };
-
-#define push(array, ...)                             \
-	do {                                         \
-		if (!array_push(array, __VA_ARGS__)) \
-			abort();                     \
-	} while (0)
 
 static const struct instruction *instruction_at(struct position at)
 {
@@ -106,7 +101,7 @@ static bool go(struct cpu *cpu, struct position to)
 		resume(cpu);
 		return false;
 	}
-	push(&cpu->run->branches, (struct run_branch){ address_of(cpu->at), address_of(to) });
+	must_push(&cpu->run->branches, (struct run_branch){ address_of(cpu->at), address_of(to) });
 	cpu->at = to;
 	return true;
 }
@@ -209,7 +204,7 @@ static bool run_instruction(struct cpu *cpu)
 	const struct position target = { cpu->at.program, instruction->target };
 	const struct position chosen = usual ? target : anywhere(cpu, false);
 
-	push(&cpu->run->instructions, instruction->address);
+	must_push(&cpu->run->instructions, instruction->address);
 	if (instruction->operation == OP_CALL || instruction->operation == OP_INDIRECT_CALL)
 		remember_call(cpu, next);
 	switch (instruction->operation) {

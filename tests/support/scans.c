@@ -3,6 +3,8 @@
 
 #include <assert.h>
 
+#include "support/arrays.h"
+
 #define append(array, from, count)                                                  \
 	do {                                                                        \
 		if (!array_reserve(array, (count) + 1))                             \
@@ -10,9 +12,6 @@
 		memcpy((array)->at + (array)->nr, from, (count) * sizeof(*(from))); \
 		(array)->nr += (count);                                             \
 	} while (0)
-
-#define same(a, b) \
-	((a).nr == (b).nr && (!(a).nr || !memcmp((a).at, (b).at, (a).nr * sizeof(*(a).at))))
 
 static void check_window(const struct pt_window *window, u8 *previous)
 {
@@ -50,7 +49,8 @@ struct scan scan_all(struct pt_scanner *scanner)
 
 bool scans_equal(const struct scan *a, const struct scan *b)
 {
-	return same(a->tokens, b->tokens) && same(a->ips, b->ips) && same(a->times, b->times);
+	return arrays_equal(&a->tokens, &b->tokens) && arrays_equal(&a->ips, &b->ips) &&
+	       arrays_equal(&a->times, &b->times);
 }
 
 void scan_free(struct scan *scan)

@@ -2,6 +2,7 @@
 /* The values of --format. */
 #include "cmd/decode_command.h"
 #include "output/counts.h"
+#include "output/dump.h"
 #include "output/json.h"
 
 #define TEXT (1 << SCOPE_TEXT)
@@ -40,5 +41,6 @@ const struct format formats[] = {
 	  .create = create_census, .detail = &bolt_format },
 	{ "autofdo", "one file's profile, for create_gcov --profiler=text", SELECTION | SHARD,
 	  .create = create_census, .detail = &autofdo_format },
+	{ "dump", "records and packets, undecoded", .run = dump_run },
 	{},
 };

@@ -6,7 +6,6 @@
 #include "pt/packet.h"
 
 #define KNOWN_BITS 14
-#define WRITE_SIZE (64 << 10)
 #define PADDED_SIZE 8 /* a line takes in the PADs after its packet, up to this many bytes */
 #define SHORT_LINE 80
 
@@ -21,13 +20,7 @@ static void describe(struct text *text, const u8 *data, size_t size, const struc
 {
 	char words[PT_PACKET_TEXT_MAX];
 
-	for (size_t i = 0; i < size; i++) {
-		char digits[16];
-
-		store_hex16(digits, 0x100 | data[i]);
-		digits[13] = ' ';
-		text_add(text, digits + 13, 3);
-	}
+	text_bytes(text, data, size);
 	text_spaces(text, 3 * (PT_PACKET_MAX - size) + 1);
 	text_add(text, words, pt_packet_text(packet, words));
 	text_char(text, '\n');
@@ -91,7 +84,7 @@ int dump_packets(struct packet_dump *dump, const u8 *data, size_t size, struct e
 		const size_t left = size - at;
 		struct pt_packet packet;
 
-		if (text->nr >= WRITE_SIZE) {
+		if (text->nr >= DUMP_WRITE_SIZE) {
 			int result = text_write(text, dump->fd, err);
 
 			if (result)

@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#define DUMP_WRITE_SIZE (64 << 10)
+
 /* Zero it, then set @fd. */
 struct packet_dump {
 	int fd;
