@@ -189,3 +189,33 @@ bool pt_code_link(struct pt_code *code, struct pt_block *block, bool taken, u32 
 	pthread_mutex_unlock(&code->lock);
 	return linked;
 }
+
+/* Where a block ends can depend on the bytes after it: a cut instruction, or a PTWRITE's mark. */
+static bool depends_on(const struct pt_block *block, u64 first, u64 last)
+{
+	u64 start = block->start.offset, reach = block->lead + 3 * PT_INSTRUCTION_MAX;
+
+	return start <= last && (start >= first || first - start <= reach);
+}
+
+u32 pt_code_forget(struct pt_code *code, const struct region *region, u64 first, u64 last)
+{
+	struct pt_block *end = code->blocks + code->nr_blocks;
+	u32 retired = 0;
+
+	/* No search asks for this mode. */
+	for (struct pt_block *block = code->blocks; block < end; block++) {
+		if (block->start.region == region && block->mode != PT_MODES &&
+		    depends_on(block, first, last)) {
+			block->mode = PT_MODES;
+			retired++;
+		}
+	}
+	for (struct pt_block *block = code->blocks; retired && block < end; block++) {
+		for (int taken = 0; taken < 2; taken++) {
+			if (pt_code_block(code, block->next[taken])->mode == PT_MODES)
+				block->next[taken] = 0;
+		}
+	}
+	return retired;
+}

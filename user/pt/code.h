@@ -53,6 +53,12 @@ u32 pt_code_find_edge(struct pt_code *code, const struct pt_edge *edge);
 bool pt_code_link(struct pt_code *code, struct pt_block *block, bool taken, u32 next,
 		  const struct pt_edge *edge);
 
+/*
+ * The code of @region from offset @first to @last has changed: retires its blocks, and returns how
+ * many. Nothing else may use @code meanwhile. Their memory is not reused.
+ */
+u32 pt_code_forget(struct pt_code *code, const struct region *region, u64 first, u64 last);
+
 /* Pairs with the release in pt_code_link(): whoever sees the link sees its block and edge. */
 static inline u32 pt_code_next(const struct pt_block *block, bool taken)
 {

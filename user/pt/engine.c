@@ -57,6 +57,17 @@ u64 *pt_engine_counts(struct pt_engine *engine)
 	return engine->memo.counts;
 }
 
+int pt_engine_collect(struct pt_engine *engine, struct pt_collector *collector)
+{
+	return pt_memo_collect(&engine->memo, collector);
+}
+
+void pt_engine_forget(struct pt_engine *engine)
+{
+	pt_memo_clear(&engine->memo);
+	memset(engine->targets, 0, sizeof(engine->targets));
+}
+
 static __always_inline bool is_tip(u32 token)
 {
 	return ((token & PT_TOKEN_TYPE) == PT_TOKEN_TIP) & (token != PT_TOKEN_TIP);
@@ -92,7 +103,7 @@ static __always_inline void list_edges(struct pt_flow *flow, const u32 *edges, s
 }
 
 static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
-				   struct pt_entry *entry, bool timed, bool listed)
+				   struct pt_entry *entry, bool timed, bool listed, bool noted)
 {
 	struct pt_walker *w = &lane->walker;
 	u32 *top = w->stack.top - entry->pops;
@@ -117,6 +128,8 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 	w->stack.top = top + entry->pushes;
 	if (unlikely(pt_stack_near_edge(&w->stack, w->stack.top)))
 		pt_stack_recentre(&w->stack);
+	if (noted)
+		pt_memo_touch(&engine->memo, entry, !entry->hits);
 	entry->hits++;
 	lane->cursor.ip += entry->ips;
 
@@ -227,7 +240,10 @@ static void finish(struct pt_engine *engine, struct lane *lane)
 	pt_walker_finish(&lane->walker);
 	if (!engine->memo.counts)
 		return;
-	for (size_t i = 0; i < flow->edges.nr; i++)
+	if (engine->memo.collector)
+		engine->memo.collector->add(engine->memo.collector, flow->edges.at, flow->edges.nr,
+					    1);
+	for (size_t i = 0; !engine->memo.collector && i < flow->edges.nr; i++)
 		engine->memo.counts[flow->edges.at[i]]++;
 	for (size_t i = 0; i < flow->marks.nr; i++)
 		flow->marks.at[i].edge = 0;
@@ -265,7 +281,7 @@ static bool board(struct pt_engine *engine, struct lane *lane, struct queue *que
 }
 
 static __always_inline void race(struct pt_engine *engine, struct queue queue, bool timed,
-				 bool listed)
+				 bool listed, bool noted)
 {
 	struct lane *lanes[PT_LANES];
 	size_t nr = 0;
@@ -283,7 +299,7 @@ static __always_inline void race(struct pt_engine *engine, struct queue queue, b
 
 			if (likely(pt_key_equal(entry->key, lane->key)) ||
 			    (entry = miss(engine, lane, &ended))) {
-				repeat(engine, lane, entry, timed, listed);
+				repeat(engine, lane, entry, timed, listed, noted);
 			} else if (ended) {
 				finish(engine, lane);
 				if (!board(engine, lane, &queue))
@@ -300,10 +316,13 @@ pt_engine_run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t n
 	struct queue queue = { .next = chunks, .end = chunks + nr_chunks };
 
 	if (rules->edges && !rules->counts_only) {
-		race(engine, queue, true, true);
-		race(engine, queue, false, true);
+		race(engine, queue, true, true, false);
+		race(engine, queue, false, true, false);
+	} else if (engine->memo.collector) {
+		race(engine, queue, false, false, true);
+		pt_memo_harvest(&engine->memo);
 	} else {
-		race(engine, queue, true, false);
-		race(engine, queue, false, false);
+		race(engine, queue, true, false, false);
+		race(engine, queue, false, false, false);
 	}
 }

@@ -4,6 +4,7 @@
 #define PTCAP_PT_ENGINE_H
 
 #include "pt/code.h"
+#include "pt/memo.h"
 
 /* Chunks decoded side by side. A call should bring several times as many. */
 #define PT_LANES 8
@@ -19,5 +20,11 @@ void pt_engine_run(struct pt_engine *engine, struct pt_chunk *const *chunks, siz
 
 /* With rules.counts_only: how often each edge has run, by number. The caller may change them. */
 u64 *pt_engine_counts(struct pt_engine *engine);
+
+/* Or give them to @collector, by the end of each run. Chunks must then be untimed. */
+int pt_engine_collect(struct pt_engine *engine, struct pt_collector *collector);
+
+/* After pt_code_forget(). */
+void pt_engine_forget(struct pt_engine *engine);
 
 #endif

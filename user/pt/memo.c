@@ -15,6 +15,12 @@ static size_t lists_size(const struct pt_memo *memo)
 	return ((size_t)memo->max_entries * EDGES_PER_ENTRY + 1024) * sizeof(u32);
 }
 
+/* Each entry can be touched once more after the list is found to have room. */
+static size_t touched_size(const struct pt_memo *memo)
+{
+	return (2 * (size_t)memo->max_entries + 4) * sizeof(struct pt_entry *);
+}
+
 static bool allocate(struct pt_memo *memo, u32 nr_entries)
 {
 	struct pt_entry *entries = pages_reserve(nr_entries * sizeof(*entries));
@@ -48,7 +54,15 @@ void pt_memo_free(struct pt_memo *memo)
 {
 	pages_release(memo->entries, memo->nr_entries * sizeof(struct pt_entry));
 	pages_release(memo->lists, lists_size(memo));
+	pages_release((void *)memo->touched, touched_size(memo));
 	pages_release(memo->counts, PT_MAX_EDGES * sizeof(u64));
+}
+
+int pt_memo_collect(struct pt_memo *memo, struct pt_collector *collector)
+{
+	memo->collector = collector;
+	memo->touched = (struct pt_entry **)pages_reserve(touched_size(memo));
+	return memo->touched ? 0 : -ENOMEM;
 }
 
 static void harvest(const struct pt_memo *memo, struct pt_entry *entry)
@@ -57,15 +71,33 @@ static void harvest(const struct pt_memo *memo, struct pt_entry *entry)
 
 	if (!memo->counts || !entry->hits)
 		return;
-	for (int i = 0; i < entry->nr_edges; i++)
+	if (memo->collector)
+		memo->collector->add(memo->collector, edges, entry->nr_edges, entry->hits);
+	for (int i = 0; !memo->collector && i < entry->nr_edges; i++)
 		memo->counts[edges[i]] += entry->hits;
 	entry->hits = 0;
 }
 
 void pt_memo_harvest(struct pt_memo *memo)
 {
-	for (u32 i = 0; memo->counts && i < memo->nr_entries; i++)
+	for (size_t i = 0; i < memo->nr_touched; i++)
+		harvest(memo, memo->touched[i]);
+	memo->nr_touched = 0;
+	for (u32 i = 0; memo->counts && !memo->collector && i < memo->nr_entries; i++)
 		harvest(memo, &memo->entries[i]);
+}
+
+void pt_memo_clear(struct pt_memo *memo)
+{
+	pt_memo_harvest(memo);
+	memset(memo->entries, 0, memo->nr_entries * sizeof(struct pt_entry));
+	memo->used = memo->lists_used = 0;
+}
+
+static void bound_touched(struct pt_memo *memo)
+{
+	if (memo->nr_touched > memo->max_entries)
+		pt_memo_harvest(memo);
 }
 
 /* A key has one other place than its home, in the same pair of cache lines. */
@@ -88,6 +120,10 @@ struct pt_entry *pt_memo_find(struct pt_memo *memo, struct pt_key key)
 	hotter = *other;
 	*other = *home;
 	*home = hotter;
+	if (memo->collector) {
+		pt_memo_touch(memo, home, !other->hits);
+		bound_touched(memo);
+	}
 	return home;
 }
 
@@ -108,6 +144,8 @@ static void grow(struct pt_memo *memo)
 	struct pt_entry *old = memo->entries;
 	u32 nr_old = memo->nr_entries;
 
+	if (memo->collector)
+		pt_memo_harvest(memo);
 	if (!allocate(memo, MIN(nr_old * 4, memo->max_entries)))
 		return;
 	for (u32 i = 0; i < nr_old; i++) {
@@ -121,14 +159,12 @@ void pt_memo_add(struct pt_memo *memo, const struct pt_entry *entry, const u32 *
 {
 	struct pt_entry listed = *entry;
 
+	bound_touched(memo);
 	if (memo->used > memo->nr_entries / 2 && memo->nr_entries < memo->max_entries)
 		grow(memo);
 	/* The lists of evicted entries are only reclaimed by starting afresh. */
-	if (memo->lists_used > memo->max_entries * EDGES_PER_ENTRY) {
-		pt_memo_harvest(memo);
-		memset(memo->entries, 0, memo->nr_entries * sizeof(*entry));
-		memo->used = memo->lists_used = 0;
-	}
+	if (memo->lists_used > memo->max_entries * EDGES_PER_ENTRY)
+		pt_memo_clear(memo);
 	listed.list = memo->lists_used;
 	if (entry->nr_edges)
 		memcpy(memo->lists + listed.list, edges, entry->nr_edges * sizeof(*edges));

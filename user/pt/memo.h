@@ -31,6 +31,11 @@ struct pt_entry {
 	u8 change;	/* to the next token, if it is partly used */
 } __attribute__((aligned(64)));
 
+/* Takes the counts in the memo's stead: each of these edges ran @times more. */
+struct pt_collector {
+	void (*add)(struct pt_collector *collector, const u32 *edges, size_t nr, u64 times);
+};
+
 struct pt_memo {
 	struct pt_entry *entries;
 	u32 shift; /* turns a hash into an index */
@@ -38,11 +43,17 @@ struct pt_memo {
 	u32 *lists;
 	u32 lists_used;
 	u64 *counts; /* by edge, of the hits no longer in entries; NULL if not wanted */
+	/* With a collector, the entries that have hits are noted, to harvest a short run quickly.
+	 */
+	struct pt_collector *collector;
+	struct pt_entry **touched;
+	size_t nr_touched;
 };
 
 /* The memo grows as it fills, up to about @budget bytes. */
 int pt_memo_init(struct pt_memo *memo, size_t budget, bool counts);
 void pt_memo_free(struct pt_memo *memo);
+int pt_memo_collect(struct pt_memo *memo, struct pt_collector *collector);
 
 static inline u64 pt_key_hash(struct pt_key key)
 {
@@ -60,6 +71,15 @@ static inline struct pt_entry *pt_memo_home(const struct pt_memo *memo, u64 hash
 	return &memo->entries[hash >> memo->shift];
 }
 
+/* Before a hit, or after a move. Every entry is written, but only the wanted ones stay. */
+static inline void pt_memo_touch(struct pt_memo *memo, struct pt_entry *entry, bool wanted)
+{
+	size_t nr = memo->nr_touched;
+
+	memo->touched[nr] = entry;
+	memo->nr_touched = nr + wanted;
+}
+
 struct pt_entry *pt_memo_find(struct pt_memo *memo, struct pt_key key);
 
 /* May move or drop any other entry. */
@@ -67,5 +87,7 @@ void pt_memo_add(struct pt_memo *memo, const struct pt_entry *entry, const u32 *
 
 /* Moves every entry's hits into the counts. */
 void pt_memo_harvest(struct pt_memo *memo);
+/* The same, and drops the entries. */
+void pt_memo_clear(struct pt_memo *memo);
 
 #endif
