@@ -37,6 +37,8 @@ const struct format formats[] = {
 	  .detail = &stat_format },
 	{ "edges", "FROM TO COUNT for each taken branch", SELECTION | SHARD, .pinned = true,
 	  .create = create_census, .detail = &edges_format },
+	{ "lcov", "line, function and branch coverage, for genhtml", SELECTION | SHARD,
+	  .create = create_census, .detail = &lcov_format },
 	{ "bolt", "one file's profile, for perf2bolt --pa", SELECTION | SHARD,
 	  .create = create_census, .detail = &bolt_format },
 	{ "autofdo", "one file's profile, for create_gcov --profiler=text", SELECTION | SHARD,

@@ -2,7 +2,6 @@
 #include "image/lines.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 #include "base/trie.h"
 #include "image/symbols.h"
@@ -137,6 +136,11 @@ void lines_free(struct lines *lines)
 	free(lines);
 }
 
+Dwarf *lines_dwarf(const struct lines *lines)
+{
+	return lines->dwarf;
+}
+
 static const char *string_of(Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;
@@ -158,11 +162,16 @@ static const char *remember(struct lines *lines, const char *original, char *mad
 	return made ?: original;
 }
 
+const char *lines_raw_name(Dwarf_Die *die)
+{
+	return string_of(die, DW_AT_linkage_name)	       ?:
+		       string_of(die, DW_AT_MIPS_linkage_name) ?:
+								 string_of(die, DW_AT_name);
+}
+
 static const char *function_name(struct lines *lines, Dwarf_Die *die)
 {
-	const char *name = string_of(die, DW_AT_linkage_name)		   ?:
-				   string_of(die, DW_AT_MIPS_linkage_name) ?:
-				   string_of(die, DW_AT_name);
+	const char *name = lines_raw_name(die);
 	const char *known = trie_get(lines->strings, (uintptr_t)name);
 	char *plain;
 
@@ -174,7 +183,7 @@ static const char *function_name(struct lines *lines, Dwarf_Die *die)
 	return known;
 }
 
-static const char *full_path(struct lines *lines, Dwarf_Die *unit, const char *path)
+const char *lines_path(struct lines *lines, Dwarf_Die *unit, const char *path)
 {
 	const char *directory = string_of(unit, DW_AT_comp_dir);
 
@@ -227,12 +236,12 @@ size_t lines_find(struct lines *lines, u64 address, struct source_line *found, s
 	depth = find_scopes(unit, address, scopes);
 	if (!depth)
 		found[nr++] =
-			(struct source_line){ NULL, full_path(lines, &unit->die, path), line };
+			(struct source_line){ NULL, lines_path(lines, &unit->die, path), line };
 	while (depth-- && nr < max) {
 		Dwarf_Die *scope = &scopes[depth];
 
 		found[nr++] = (struct source_line){ function_name(lines, scope),
-						    full_path(lines, &unit->die, path), line };
+						    lines_path(lines, &unit->die, path), line };
 		path = dwarf_filesrc(files, number_of(scope, DW_AT_call_file), NULL, NULL);
 		line = (int)number_of(scope, DW_AT_call_line);
 	}

@@ -3,8 +3,10 @@
 #ifndef PTCAP_IMAGE_LINES_H
 #define PTCAP_IMAGE_LINES_H
 
+#include <elfutils/libdw.h>
+
 #include "image/binary.h"
-#include "image/place.h"
+#include "image/line_table.h"
 
 /* Takes over @binary, which may be closed or have no usable DWARF. NULL when memory is out. */
 struct lines *lines_new(const struct binary *binary, bool demangle);
@@ -12,5 +14,13 @@ void lines_free(struct lines *lines);
 
 /* As place_source(). */
 size_t lines_find(struct lines *lines, u64 address, struct source_line *found, size_t max);
+
+/* As place_line_table(). */
+bool lines_table(struct lines *lines, struct line_table *table);
+
+/* For that. The first is NULL without DWARF; the last makes a path of @unit absolute. */
+Dwarf *lines_dwarf(const struct lines *lines);
+const char *lines_raw_name(Dwarf_Die *die);
+const char *lines_path(struct lines *lines, Dwarf_Die *unit, const char *path);
 
 #endif

@@ -119,21 +119,44 @@ static struct lines *open_lines(struct image *image)
 	return lines_new(&debug, !options->no_demangle);
 }
 
-size_t place_source(const struct place *place, struct source_line *lines, size_t max)
+/* NULL if there are none; otherwise they are the caller's until it unlocks them. */
+static struct lines *lock_lines(struct image *image)
 {
-	u64 address = place_link_address(place);
-	struct image *image = place->image;
 	struct image_files *files;
-	size_t nr = 0;
 
 	if (!image || (image->type != IMAGE_FILE && image->type != IMAGE_KERNEL))
-		return 0;
+		return NULL;
 	files = image->files;
 	pthread_mutex_lock(&files->lines_lock);
 	if (!files->lines)
 		files->lines = open_lines(image);
 	if (files->lines)
-		nr = lines_find(files->lines, address, lines, max);
+		return files->lines;
 	pthread_mutex_unlock(&files->lines_lock);
+	return NULL;
+}
+
+size_t place_source(const struct place *place, struct source_line *lines, size_t max)
+{
+	u64 address = place_link_address(place);
+	struct lines *source = lock_lines(place->image);
+	size_t nr;
+
+	if (!source)
+		return 0;
+	nr = lines_find(source, address, lines, max);
+	pthread_mutex_unlock(&place->image->files->lines_lock);
 	return nr;
+}
+
+bool place_line_table(const struct place *place, struct line_table *table)
+{
+	struct lines *source = lock_lines(place->image);
+	bool filled;
+
+	if (!source)
+		return true;
+	filled = lines_table(source, table);
+	pthread_mutex_unlock(&place->image->files->lines_lock);
+	return filled;
 }
