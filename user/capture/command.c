@@ -1,14 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include "capture/command.h"
 
-#include <stdlib.h>
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "capture/system.h"
 
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
 #define STATUS_SIGNALLED 128
+#define INT3 0xcc
+#define CS_32_BIT 0x23
 
 static void run_child(char **argv, int socket, const sigset_t *mask, bool spare_stdout)
 {
@@ -74,16 +81,93 @@ int command_exec(struct command *command, struct error *err)
 	return failure(err, cause, "cannot run %s: %s", command->argv[0], strerror(cause));
 }
 
+static void note_end(struct command *command, int status)
+{
+	command->signalled = WIFSIGNALED(status);
+	command->status =
+		command->signalled ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+	command->pid = 0;
+}
+
+/* Waits for a trap, and passes other signals on. False if the command ended first. */
+static bool await_trap(struct command *command)
+{
+	int status = 0;
+
+	while (waitpid(command->pid, &status, 0) == command->pid && WIFSTOPPED(status)) {
+		if (WSTOPSIG(status) == SIGTRAP)
+			return true;
+		ptrace(PTRACE_CONT, command->pid, 0, status >> 16 ? 0 : WSTOPSIG(status));
+	}
+	note_end(command, status);
+	return false;
+}
+
+static u64 entry_point(pid_t pid, size_t word)
+{
+	struct buffer vector = {};
+	u64 entry = 0;
+
+	buffer_read(&vector, AT_FDCWD, path_printf("/proc/%d/auxv", pid).text);
+	for (size_t at = 0; !entry && at + 2 * word <= vector.nr; at += 2 * word)
+		if (load32(vector.at + at) == AT_ENTRY)
+			memcpy(&entry, vector.at + at + word, word);
+	buffer_free(&vector);
+	return entry;
+}
+
+/* By an INT3: a debug register of ptrace's would stay reserved, and the triggers need them all. */
+static bool run_to_entry(struct command *command)
+{
+	struct user_regs_struct registers = {};
+	pid_t pid = command->pid;
+	long original;
+	u64 entry;
+
+	ptrace(PTRACE_GETREGS, pid, 0, &registers);
+	entry = entry_point(pid, registers.cs == CS_32_BIT ? sizeof(u32) : sizeof(u64));
+	original = ptrace(PTRACE_PEEKTEXT, pid, entry, 0);
+	if (entry == registers.rip ||
+	    ptrace(PTRACE_POKETEXT, pid, entry, (original & ~0xffL) | INT3))
+		return true;
+	ptrace(PTRACE_CONT, pid, 0, 0);
+	if (!await_trap(command))
+		return false;
+	ptrace(PTRACE_POKETEXT, pid, entry, original);
+	ptrace(PTRACE_GETREGS, pid, 0, &registers);
+	if (registers.rip == entry + 1)
+		registers.rip = entry;
+	ptrace(PTRACE_SETREGS, pid, 0, &registers);
+	return true;
+}
+
+int command_exec_held(struct command *command, struct error *err)
+{
+	int ret;
+
+	if (ptrace(PTRACE_SEIZE, command->pid, 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL))
+		return failure(
+			err, errno,
+			"cannot hold %s to set its triggers: ptrace: %m; start it first and use -p",
+			command->argv[0]);
+	ret = command_exec(command, err);
+	if (ret || (await_trap(command) && run_to_entry(command)))
+		return ret;
+	return failure(err, ECHILD, "%s ended before it had started", command->argv[0]);
+}
+
+void command_resume(struct command *command)
+{
+	ptrace(PTRACE_DETACH, command->pid, 0, 0);
+}
+
 bool command_reap(struct command *command, bool wait)
 {
 	int status;
 
 	if (!command->pid || waitpid(command->pid, &status, wait ? 0 : WNOHANG) != command->pid)
 		return false;
-	command->status =
-		WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALLED + WTERMSIG(status);
-	command->signalled = WIFSIGNALED(status);
-	command->pid = 0;
+	note_end(command, status);
 	return true;
 }
 

@@ -22,6 +22,10 @@ int command_fork(struct command *command, char **argv, const sigset_t *mask, boo
 /* Lets it exec, and waits to learn whether it could. */
 int command_exec(struct command *command, struct error *err);
 
+/* The same, but it is held with its libraries mapped and none of its own code run yet. */
+int command_exec_held(struct command *command, struct error *err);
+void command_resume(struct command *command);
+
 /* True once it has ended. */
 bool command_reap(struct command *command, bool wait);
 

@@ -47,7 +47,10 @@ int drain_write_sideband(struct recorder *r, const struct buffer *records, struc
 	int ret = allow(r, &size, err);
 
 	r->round_due |= size;
-	return size < records->nr ? ret : tracefile_sideband(r->file, records, err);
+	if (size < records->nr)
+		return ret;
+	return tracefile_sideband(r->file, records,
+				  records == &r->batch && !is_cpu_wide(r->options), err);
 }
 
 int drain_write_trace(struct recorder *r, const struct ring *ring, u64 from, u64 to, u64 offset,
@@ -215,12 +218,19 @@ static bool admit_sample(struct recorder *r, const struct perf_event_header *sam
 /* Acts on a record. False if the file has no use for it. */
 static bool inspect(struct recorder *r, struct perf_event_header *record)
 {
+	triggers_see(&r->triggers, record);
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		return admit_sample(r, record);
 	case PERF_RECORD_AUX:
 		r->batch.failed |= !perf_source_note(&r->source, (void *)record);
 		return false;
+	case PERF_RECORD_MMAP2:
+		r->batch.failed |= !copies_see(&r->copies, (void *)record);
+		return true;
+	case PERF_RECORD_KSYMBOL:
+		kcore_see_symbol(&r->kcore, (void *)record);
+		return true;
 	case PERF_RECORD_LOST:
 		r->totals->lost_records += ((struct record_lost *)record)->lost;
 		return true;
@@ -277,7 +287,10 @@ int drain_round(struct recorder *r, struct error *err)
 	records_sort(&r->batch);
 
 	r->round_due = false;
+	kcore_copy_blank(&r->kcore);
 	ret = drain_batch(r, err);
+	if (!ret && !r->file->fresh)
+		ret = tracefile_write_code(r->file, err);
 	for (size_t i = 0; !ret && i < streams; i++)
 		ret = drain_ring(r, &r->source.rings.at[i], err);
 	/* A reader holds back one round, so an empty one follows the last that had data. */

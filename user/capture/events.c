@@ -109,13 +109,11 @@ static bool plan_kernel_text(struct events *events)
 static bool plan_tracepoint(struct events *events, const struct record_options *options,
 			    const struct tracepoint *tracepoint)
 {
-	struct event_plan plan = { .attr = sideband_attr(PERF_TYPE_TRACEPOINT, tracepoint->id),
+	struct event_plan plan = { .attr = tracepoint_attr(tracepoint->id),
 				   .with_trace = true,
 				   .urgent = options->max_events != NEVER,
 				   .remaining = tracepoint->limit };
 
-	plan.attr.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW;
-	plan.attr.exclude_kernel = plan.attr.exclude_hv = 0;
 	return add_plan(events, tracepoint->name, follow(plan, options));
 }
 
@@ -320,9 +318,7 @@ void events_switch_trace(struct events *events, u32 cpu, bool on)
 
 bool events_admit(struct events *events, const struct perf_event_header *sample)
 {
-	/* After the CPU, the period and the size comes the raw data, which starts with its type. */
-	u16 type = load16((const u8 *)sample + sizeof(struct record_sample) + 2 * sizeof(u64) +
-			  sizeof(u32));
+	u16 type = load16(sample_raw(sample));
 
 	for (u32 event = 0; event < events->plans.nr; event++) {
 		struct event_plan *plan = &events->plans.at[event];

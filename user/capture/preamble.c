@@ -21,7 +21,7 @@ static void describe_cpu(struct buffer *features)
 		family += signature >> 20 & 0xff;
 	feature_add_string(
 		&features[FEATURE_CPUID],
-		short_path("%s,%u,%u,%u", (char *)vendor, family, model, signature & 0xf).text);
+		path_printf("%s,%u,%u,%u", (char *)vendor, family, model, signature & 0xf).text);
 
 	for (u32 leaf = LEAF_BRAND, *at = brand; leaf < LEAF_BRAND + 3; leaf++, at += 4)
 		__get_cpuid(leaf, &at[0], &at[1], &at[2], &at[3]);
@@ -113,6 +113,7 @@ int preamble_write(const struct preamble *preamble, struct writer *writer, int f
 
 	buffer_add(&records, &preamble->clock, sizeof(preamble->clock));
 	add_pt_info(preamble, &records);
+	buffer_add(&records, preamble->kernel_mappings.at, preamble->kernel_mappings.nr);
 	if (!ret)
 		ret = records.failed ? no_memory(err) :
 				       writer_records(writer, records.at, records.nr, err);

@@ -9,7 +9,7 @@ struct preamble {
 	const struct events *events;
 	char **argv;
 	struct record_time_conv clock;
-	struct buffer tracing_data;
+	struct buffer tracing_data, kernel_mappings;
 };
 
 /* Starts @writer on @fd. */

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Sets a recording up, and takes it down. */
-#include <sched.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "capture/filter.h"
 #include "capture/recorder.h"
 #include "capture/running.h"
 
@@ -70,6 +70,11 @@ static int open_events(struct recorder *r, struct error *err)
 	tracepoint_list tracepoints = {};
 	int ret = 0;
 
+	if (options->filter)
+		ret = filter_resolve(options, pt_leaf_address_ranges(&r->source.leaf), &r->filter,
+				     err);
+	r->events.filter = (const char *)r->filter.at;
+
 	for (size_t i = 0; !ret && i < options->tracepoints.nr; i++)
 		ret = tracepoints_find(options->tracepoints.at[i].glob,
 				       options->tracepoints.at[i].limit, &tracepoints, err);
@@ -98,7 +103,7 @@ static int prepare(struct recorder *r, struct error *err)
 
 	if (ret)
 		return ret;
-	r->file = tracefile_open(options->output, err);
+	r->file = tracefile_open(options->output, &r->copies, err);
 	if (!r->file)
 		return -EIO;
 	if (options->rotate && r->file->output.pipe)
@@ -109,39 +114,73 @@ static int prepare(struct recorder *r, struct error *err)
 		ret = command_fork(&r->command, options->command, &original,
 				   output_is_stdout(options->output), err);
 	allow_many_files();
-	return ret ?: open_events(r, err) ?: tracefile_begin(r->file, &r->preamble, err);
+	return ret ?: open_events(r, err);
 }
 
-/* The kernel already logs changes, so nothing falls between this and its records. */
-static int describe_running(struct recorder *r, struct error *err)
+static int describe_targets(const struct recorder *r, struct buffer *records, struct error *err)
 {
 	pid_list everyone = {};
 	int ret = 0;
 
 	if (is_cpu_wide(r->options))
-		ret = list_processes(&everyone, err) ?: running_describe(&everyone, &r->batch, err);
+		ret = list_processes(&everyone, err) ?: running_describe(&everyone, records, err);
 	else if (attaches(r->options))
-		ret = running_describe(&r->events.threads, &r->batch, err);
+		ret = running_describe(&r->events.threads, records, err);
 	else
-		running_add_thread(&r->batch, r->command.pid, r->command.pid, "ptcap", 0);
+		running_add_thread(records, r->command.pid, r->command.pid, "ptcap", 0);
 	free(everyone.at);
-	return ret ?: drain_batch(r, err);
+	return ret;
 }
 
-/* PT cannot wait, so the reader must get ahead of what it traces. Without the right, it competes.
- */
-static void set_urgent(bool urgent)
+static int arm_triggers(struct recorder *r, bool held, struct error *err)
 {
-	sched_setscheduler(0, (urgent ? SCHED_FIFO : SCHED_OTHER) | SCHED_RESET_ON_FORK,
-			   &(struct sched_param){ urgent });
+	struct buffer mappings = {};
+	/* Records that came later than the arming would make it look stale. */
+	int ret = drain_round(r, err);
+
+	if (held)
+		running_mappings(r->command.pid, r->command.pid, &mappings);
+	if (!ret)
+		ret = describe_targets(r, &mappings, err) ?:
+			      triggers_arm(&r->triggers, &mappings, err);
+	buffer_free(&mappings);
+	return ret;
+}
+
+/* Starts the command, with the triggers in place before it can reach them. */
+static int launch(struct recorder *r, struct error *err)
+{
+	bool hold = r->command.pid && !attaches(r->options) && triggers_need_mappings(r->options);
+	int ret = hold ? command_exec_held(&r->command, err) : 0;
+
+	if (!ret && r->options->triggers.nr)
+		ret = arm_triggers(r, hold, err);
+	if (!ret && hold)
+		command_resume(&r->command);
+	else if (!ret && r->command.pid)
+		ret = command_exec(&r->command, err);
+	return ret;
+}
+
+static void copy_kernel(struct recorder *r)
+{
+	if (kcore_open(&r->kcore, &r->copies))
+		loads_start(&r->loads, &r->kcore, &r->events.online);
+	kcore_copy_all(&r->kcore, &r->preamble.kernel_mappings);
 }
 
 static int start(struct recorder *r, struct error *err)
 {
 	int ret;
 
+	/* First, so that nothing falls between what is there now and the records of changes. */
 	events_enable_sideband(&r->events, true);
-	ret = describe_running(r, err) ?: module_start(&r->source, err);
+	if (r->options->event.kernel)
+		copy_kernel(r);
+	ret = tracefile_begin(r->file, &r->preamble, err) ?:
+		      describe_targets(r, &r->batch, err) ?:
+		      drain_batch(r, err)		  ?:
+							    module_start(&r->source, err);
 	if (ret)
 		return ret;
 	set_urgent(true);
@@ -149,8 +188,7 @@ static int start(struct recorder *r, struct error *err)
 	r->tracing = !r->options->start_disabled;
 	if (r->tracing)
 		events_set_tracing(&r->events, true, true);
-	if (r->command.pid)
-		ret = command_exec(&r->command, err);
+	ret = launch(r, err);
 	if (!ret && !r->options->rotate)
 		ret = output_publish(&r->file->output, err);
 	r->totals->started = !ret;
@@ -178,6 +216,7 @@ static int stop(struct recorder *r, bool can_take, struct error *err)
 	r->tracing = false;
 	events_set_tracing(&r->events, false, false);
 	set_urgent(false);
+	loads_stop(&r->loads);
 	r->totals->duration = monotonic_ns() - r->start;
 	if (can_take && !r->options->ring_mode)
 		ret = drain_round(r, err);
@@ -211,8 +250,14 @@ static void release(struct recorder *r)
 		tracefile_close(r->file, false, &ignored);
 	/* The hardware is given back first: finishing the files can take a while. */
 	source_close(&r->source);
+	loads_stop(&r->loads);
 	events_close(&r->events);
 	worker_stop(&r->worker);
+	triggers_free(&r->triggers);
+	buffer_free(&r->filter);
+	kcore_close(&r->kcore);
+	copies_free(&r->copies);
+	buffer_free(&r->preamble.kernel_mappings);
 	rotation_free(&r->finished.rotation);
 	history_free(&r->history);
 	buffer_free(&r->batch);
@@ -246,6 +291,9 @@ int record(const struct record_options *options, const struct record_listener *l
 			      .totals = totals,
 			      .source.fd = -1,
 			      .signals = -1,
+			      .kcore.fd = -1,
+			      .triggers = { options, listener->notice, &r.source },
+			      .copies = { options, listener->notice, &r.worker },
 			      .finished.rotation.max_files = options->max_files };
 	int ret;
 

@@ -8,9 +8,10 @@
 #include "capture/command.h"
 #include "capture/control.h"
 #include "capture/history.h"
+#include "capture/loads.h"
 #include "capture/record.h"
 #include "capture/tracefile.h"
-#include "capture/worker.h"
+#include "capture/triggers.h"
 
 enum ending {
 	END_NOT_YET,
@@ -41,6 +42,11 @@ struct recorder {
 	struct control control;
 	int signals;
 	struct worker worker;
+	struct copies copies;
+	struct kcore kcore;
+	struct loads loads;
+	struct triggers triggers;
+	struct buffer filter;
 
 	struct tracefile *file;
 	struct finished_files finished;

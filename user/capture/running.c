@@ -57,7 +57,7 @@ bool running_mappings(pid_t pid, pid_t tid, struct buffer *records)
 	size_t before = records->nr;
 	struct buffer text = {};
 
-	if (!buffer_read(&text, AT_FDCWD, short_path("/proc/%d/maps", tid).text))
+	if (!buffer_read(&text, AT_FDCWD, path_printf("/proc/%d/maps", tid).text))
 		for (char *rest = (char *)text.at; rest;)
 			add_mapping(pid, strsep(&rest, "\n"), records);
 	records->failed |= text.failed;
@@ -69,7 +69,7 @@ static void add_thread(pid_t pid, pid_t tid, struct buffer *records)
 {
 	struct buffer comm = {};
 
-	if (!buffer_read(&comm, AT_FDCWD, short_path("/proc/%d/comm", tid).text) && comm.nr) {
+	if (!buffer_read(&comm, AT_FDCWD, path_printf("/proc/%d/comm", tid).text) && comm.nr) {
 		/* Kernel threads show more than the 15 characters that a record holds. */
 		comm.at[MIN(comm.nr - 1, 15)] = 0;
 		running_add_thread(records, pid, tid, (char *)comm.at, 0);

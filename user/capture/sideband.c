@@ -22,6 +22,15 @@ struct perf_event_attr sideband_attr(u32 type, u64 config)
 					 .exclude_hv = 1 };
 }
 
+struct perf_event_attr tracepoint_attr(u64 id)
+{
+	struct perf_event_attr attr = sideband_attr(PERF_TYPE_TRACEPOINT, id);
+
+	attr.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW;
+	attr.exclude_kernel = attr.exclude_hv = 0;
+	return attr;
+}
+
 static int denied(const struct perf_event_attr *attr, const char *name, pid_t tid,
 		  struct error *err)
 {

@@ -17,6 +17,8 @@ struct sideband_ring {
 /* What all our events have in common. It starts disabled. */
 struct perf_event_attr sideband_attr(u32 type, u64 config);
 
+struct perf_event_attr tracepoint_attr(u64 id);
+
 /* The event's descriptor, or a negative errno with its likely cause and remedy. */
 int sideband_open(const struct perf_event_attr *attr, const char *name, pid_t tid, int cpu,
 		  struct error *err);
@@ -38,6 +40,12 @@ struct record_sample {
 	u32 pid, tid;
 	u64 time;
 };
+
+/* A tracepoint's data, which comes after the CPU, the period and a size. */
+static inline const u8 *sample_raw(const struct perf_event_header *sample)
+{
+	return (const u8 *)sample + sizeof(struct record_sample) + 2 * sizeof(u64) + sizeof(u32);
+}
 
 /* Of a record from one of our events. */
 static inline struct record_trailer *record_trailer(const struct perf_event_header *record)

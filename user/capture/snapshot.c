@@ -53,11 +53,23 @@ static void forget_unneeded(struct recorder *r)
 		history_forget(&r->history, needed);
 }
 
+static void collect_copies(struct recorder *r)
+{
+	struct buffer records = {};
+
+	history_write(&r->history, true, &records);
+	if (!records.failed)
+		copies_collect(&r->copies, &records, r->history.horizon);
+	buffer_free(&records);
+}
+
 void snapshot_prune(struct recorder *r)
 {
 	u64 rings = r->source.ring_size * r->source.rings.nr;
 	u64 step = MAX(MIN_PRUNE_STEP, rings / 32);
 
+	if ((r->options->ring_mode || r->options->rotate) && copies_have_grown(&r->copies))
+		collect_copies(r);
 	if (r->history.log.nr < MAX(r->prune_at, step))
 		return;
 	forget_unneeded(r);
@@ -98,6 +110,7 @@ static void finish_file(void *context, void *subject)
 
 void snapshot_finish_file(struct recorder *r)
 {
+	cargo_add_kernel(&r->file->cargo);
 	if (r->finished.waiting++ >= MAX_UNFINISHED_FILES)
 		worker_wait(&r->worker);
 	worker_submit(&r->worker, (struct job){ finish_file, r, r->file });
@@ -107,7 +120,7 @@ void snapshot_finish_file(struct recorder *r)
 static int next_file(struct recorder *r, struct error *err)
 {
 	snapshot_finish_file(r);
-	r->file = tracefile_open(r->options->output, err);
+	r->file = tracefile_open(r->options->output, &r->copies, err);
 	return r->file ? tracefile_begin(r->file, &r->preamble, err) : -EIO;
 }
 

@@ -63,7 +63,7 @@ static bool term_works(const struct pt_leaf *leaf, const char *term, int value)
 	struct error err;
 	u64 config;
 	bool works =
-		!terms_parse(short_path("intel_pt/%s=%d/u", term, value).text, &options, &err) &&
+		!terms_parse(path_printf("intel_pt/%s=%d/u", term, value).text, &options, &err) &&
 		!terms_resolve(&options.event, leaf, &config, &err);
 
 	free(options.event.name);

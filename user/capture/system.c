@@ -3,22 +3,10 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include <sched.h>
 #include <time.h>
 
 #define ONLINE_CPUS "/sys/devices/system/cpu/online"
-
-struct short_path short_path(const char *format, ...)
-{
-	struct short_path path;
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(path.text, sizeof(path.text), format, args);
-	va_end(args);
-	return path;
-}
 
 int read_number(int dir, const char *path, u64 *value)
 {
@@ -78,7 +66,7 @@ int list_processes(pid_list *list, struct error *err)
 
 int list_threads(pid_t pid, pid_list *list, struct error *err)
 {
-	return list_numbers(short_path("/proc/%d/task", pid).text, list, err);
+	return list_numbers(path_printf("/proc/%d/task", pid).text, list, err);
 }
 
 pid_t process_of(pid_t tid)
@@ -88,11 +76,17 @@ pid_t process_of(pid_t tid)
 	const char *line = NULL;
 	pid_t pid;
 
-	if (!buffer_read(&text, AT_FDCWD, short_path("/proc/%d/status", tid).text))
+	if (!buffer_read(&text, AT_FDCWD, path_printf("/proc/%d/status", tid).text))
 		line = strstr((char *)text.at, key);
 	pid = line ? (pid_t)strtol(line + strlen(key), NULL, 10) : -ESRCH;
 	buffer_free(&text);
 	return pid;
+}
+
+void set_urgent(bool urgent)
+{
+	sched_setscheduler(0, (urgent ? SCHED_FIFO : SCHED_OTHER) | SCHED_RESET_ON_FORK,
+			   &(struct sched_param){ urgent });
 }
 
 u64 monotonic_ns(void)

@@ -7,15 +7,9 @@
 
 #include "base/buffer.h"
 #include "base/size.h"
+#include "image/search.h"
 
 #define PT_PMU_DIR "/sys/bus/event_source/devices/intel_pt"
-
-/* A path with a few numbers or short names in it. Use as short_path(...).text. */
-struct short_path {
-	char text[384];
-};
-
-struct short_path short_path(const char *format, ...) __printf(1, 2);
 
 /* The number that a file starts with, decimal or after 0x. */
 int read_number(int dir, const char *path, u64 *value);
@@ -34,5 +28,8 @@ int list_threads(pid_t pid, pid_list *list, struct error *err);
 pid_t process_of(pid_t tid);
 
 u64 monotonic_ns(void);
+
+/* Puts this thread ahead of ordinary ones, if it has the right, or back among them. */
+void set_urgent(bool urgent);
 
 #endif

@@ -31,11 +31,11 @@ static int open_tracefs(struct error *err)
 	return root;
 }
 
-static struct short_path event_file(const char *name, const char *file)
+static struct path event_file(const char *name, const char *file)
 {
 	int system = (int)strcspn(name, ":");
 
-	return short_path("events/%.*s/%s/%s", system, name, name + system + 1, file);
+	return path_printf("events/%.*s/%s/%s", system, name, name + system + 1, file);
 }
 
 static int add_tracepoint(int tracefs, const char *name, u64 limit, tracepoint_list *list,
