@@ -39,6 +39,7 @@ struct command {
 	struct config config;
 	ARRAY(const char *) settings; /* --config */
 	const char *output, *time;
+	const char *pack, *extract;
 	bool header, header_only, more_header;
 	bool strict;
 	struct progress progress;
@@ -75,13 +76,16 @@ struct debug_log {
 };
 
 bool input_status(const struct command *command, struct stat *status);
-/* Leaves an existing file's content alone until output_empty(). */
-int output_open(const struct command *command, FILE **out, struct error *err);
-int output_empty(const struct command *command, FILE *out, struct error *err);
-int output_close(FILE *out, const char *name, struct error *err);
+/* Leaves an existing file's content alone until results_empty(). */
+int results_open(const struct command *command, FILE **out, struct error *err);
+int results_empty(const struct command *command, FILE *out, struct error *err);
+int results_close(FILE *out, const char *name, struct error *err);
 /* Removes the log of an earlier run, and fills in @options. */
 int log_start(struct debug_log *log, struct log_options *options, struct error *err);
 int log_finish(struct debug_log *log, struct error *err);
+
+/* decode_pack.c: --pack and --extract. Returns the exit status. */
+int repackage(struct command *command);
 
 /* decode_report.c */
 void show_progress(void *progress, u64 done, u64 total);

@@ -55,7 +55,7 @@ static bool names_output(const struct command *command)
 	return command->output && strcmp(command->output, "-") != 0;
 }
 
-int output_open(const struct command *command, FILE **out, struct error *err)
+int results_open(const struct command *command, FILE **out, struct error *err)
 {
 	struct stat status;
 	int ret = 0;
@@ -72,7 +72,7 @@ int output_open(const struct command *command, FILE **out, struct error *err)
 	return ret;
 }
 
-int output_empty(const struct command *command, FILE *out, struct error *err)
+int results_empty(const struct command *command, FILE *out, struct error *err)
 {
 	/* Devices and pipes have nothing to empty, and say so with EINVAL. */
 	if (names_output(command) && ftruncate(fileno(out), 0) && errno != EINVAL)
@@ -80,7 +80,7 @@ int output_empty(const struct command *command, FILE *out, struct error *err)
 	return 0;
 }
 
-int output_close(FILE *out, const char *name, struct error *err)
+int results_close(FILE *out, const char *name, struct error *err)
 {
 	bool failed = ferror(out);
 
@@ -133,7 +133,7 @@ int log_finish(struct debug_log *log, struct error *err)
 		    itrace->log_errors_only ? "errors" : "trace");
 	if (!log->file || log->file == log->out)
 		return 0;
-	ret = output_close(log->file, LOG_NAME, err);
+	ret = results_close(log->file, LOG_NAME, err);
 	if (!ret)
 		say("%s in " LOG_NAME,
 		    itrace->log_errors_only ? "what led up to each error is" : "the debug log is");

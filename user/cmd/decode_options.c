@@ -259,6 +259,8 @@ static const struct choice choices[] = {
 	{ "symfs", 0, NEEDED, SCOPE_ANY, take_string, AT(input.images.symfs) },
 	{ "kallsyms", 0, NEEDED, SCOPE_ANY, take_string, AT(input.images.kallsyms) },
 	{ "vmlinux", 'k', NEEDED, SCOPE_ANY, take_string, AT(input.images.vmlinux) },
+	{ "pack", 0, NEEDED, SCOPE_ANY, take_string, AT(pack) },
+	{ "extract", 0, NEEDED, SCOPE_ANY, take_string, AT(extract) },
 	{ "demangle", 0, NONE, SCOPE_ANY, turn_off, AT(input.images.no_demangle) },
 	{ "no-demangle", 0, NONE, SCOPE_ANY, turn_on, AT(input.images.no_demangle) },
 

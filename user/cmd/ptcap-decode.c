@@ -74,7 +74,7 @@ static int run_sink(struct command *command, struct recording *recording, struct
 	struct error err, log_err;
 	int ret, status = 0;
 
-	if (log_start(&log, &command->decode.log, &err) || output_empty(command, out, &err) ||
+	if (log_start(&log, &command->decode.log, &err) || results_empty(command, out, &err) ||
 	    write_header(command, recording, out, &err))
 		return fail(STATUS_FAILED, &err);
 	if (command->header_only)
@@ -98,7 +98,7 @@ static int finish_output(const struct command *command, FILE *out, int status)
 {
 	struct error err;
 
-	if (output_close(out, out == stdout ? "the output" : command->output, &err) &&
+	if (results_close(out, out == stdout ? "the output" : command->output, &err) &&
 	    status != STATUS_FAILED)
 		return fail(STATUS_FAILED, &err);
 	return status;
@@ -113,7 +113,7 @@ static int decode_recording(struct command *command, struct recording *recording
 
 	if (choose_times(command, recording, &err))
 		return fail(STATUS_USAGE, &err);
-	if (output_open(command, &out, &err))
+	if (results_open(command, &out, &err))
 		return fail(STATUS_FAILED, &err);
 	ret = command->format->create(command, recording, out, &sink, &err);
 	if (ret)
@@ -136,9 +136,9 @@ static int run_alone(const struct command *command)
 		say("cannot open %s: %m", command->input.path);
 		return STATUS_FAILED;
 	}
-	if (output_open(command, &out, &err))
+	if (results_open(command, &out, &err))
 		return fail(STATUS_FAILED, &err);
-	ret = output_empty(command, out, &err);
+	ret = results_empty(command, out, &err);
 	if (!ret)
 		ret = command->format->run(&command->input, fileno(out), &notices, &err);
 	report_notices(&notices);
@@ -157,6 +157,8 @@ static int decode(struct command *command)
 		return fail(STATUS_FAILED, &err);
 	for (const char *letter = command->script.itrace.foreign; *letter; letter++)
 		say("--itrace: '%c' is for other hardware, and has no effect on Intel PT", *letter);
+	if (command->pack || command->extract)
+		return repackage(command);
 	if (command->format->run)
 		return run_alone(command);
 	if (recording_open(&command->input, &recording, &err))

@@ -97,32 +97,23 @@ void changes_add_jitdump(struct changes *changes, const struct sideband *entry)
 {
 	const char *path = record_mapped_path(entry->record);
 	struct images *images = changes->timeline->images;
-	struct embedded *copy;
 	struct jitdump dump;
 	struct image *image;
-	struct bytes bytes;
-	int ret = 0;
+	int ret;
 
 	if (!path || !is_jitdump_path(path))
 		return;
-	image = images_get(images, IMAGE_JIT, path, (struct build_id){},
-			   ((const struct record_mmap *)entry->record)->pid);
+	image = images_get(images, IMAGE_JIT, path, (struct build_id){}, 0);
 	if (!image || trie_get(changes->dumps, (uintptr_t)image))
 		return;
 	changes->dumps = trie_put(&images->arena, changes->dumps, (uintptr_t)image, image);
 
-	copy = embedded_find(&images->embedded, EMBEDDED_FILE, path, NULL, 0);
-	if (copy)
-		bytes = embedded_content(copy);
-	else
-		ret = images_map(images, search_root_path(&images->options, path).text, &bytes);
-	if (ret) {
-		notice(images->notices,
-		       "cannot read the jitdump %s: %s; use --symfs if it has moved", path,
-		       strerror(-ret));
+	image->entered = true;
+	if (!image_open(image)->bytes.data) {
+		notice(images->notices, "no JIT code: %s", image->files->problem ?: path);
 		return;
 	}
-	ret = jitdump_parse(&dump, bytes);
+	ret = jitdump_parse(&dump, image_open(image)->bytes);
 	if (ret == -ENOMEM)
 		images->arena.failed = true;
 	else if (ret || dump.cut)

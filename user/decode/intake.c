@@ -6,7 +6,6 @@
 #include "base/size.h"
 #include "image/jitdump.h"
 
-#define LAST_KERNEL_RECORD PERF_RECORD_AUX_OUTPUT_HW_ID
 #define LIVE_BATCH (8 * MIB)
 /* How far into a pipe from perf the trace of some time may come after its sideband. */
 #define FOREIGN_LAG (32 * MIB)
@@ -111,17 +110,25 @@ static void release_record(const struct intake *intake, const struct sideband *e
 		free((void *)entry->record);
 }
 
+const struct event *sideband_parse(const struct perfdata *file,
+				   const struct perf_event_header *record, struct sample *sample)
+{
+	const struct event *event = sample_event(file, record);
+
+	return event && sample_parse(event, record, sample) && record_is_sound(record) ? event :
+											 NULL;
+}
+
 static int take_sideband(struct intake *intake, const struct input_record *record,
 			 struct error *err)
 {
-	const struct event *event = sample_event(&intake->input.file, record->header);
 	struct waiting waiting = { .order = intake->nr_records++ };
 	struct sample sample;
+	const struct event *event = sideband_parse(&intake->input.file, record->header, &sample);
 	const char *path;
 	void *copy;
 
-	if (!event || !sample_parse(event, record->header, &sample) ||
-	    !record_is_sound(record->header))
+	if (!event)
 		return skip_damaged(intake, record);
 	if (!array_reserve(&intake->waiting, 1))
 		return no_memory(err);
@@ -153,7 +160,7 @@ static int take_record(struct intake *intake, const struct input_record *record,
 	struct images *images = intake->recording->images;
 	u32 type = record->header->type;
 
-	if (type && type <= LAST_KERNEL_RECORD)
+	if (is_kernel_record(record->header))
 		return take_sideband(intake, record, err);
 	if (type == RECORD_AUXTRACE)
 		return take_trace(intake, record, err);

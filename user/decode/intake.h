@@ -34,6 +34,15 @@ struct intake {
 	bool needs_all;			   /* nothing can be decoded before the end */
 };
 
+static inline bool is_kernel_record(const struct perf_event_header *record)
+{
+	return record->type && record->type <= PERF_RECORD_AUX_OUTPUT_HW_ID;
+}
+
+/* Gives the event of one of those, or NULL if the record is damaged. */
+const struct event *sideband_parse(const struct perfdata *file,
+				   const struct perf_event_header *record, struct sample *sample);
+
 /* Reads until the horizon has moved and no more is ready, or to the end. */
 int intake_read(struct intake *intake, struct error *err);
 void intake_free(struct intake *intake);

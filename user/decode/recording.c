@@ -41,8 +41,10 @@ static int start(struct recording *recording, struct error *err)
 	struct intake *intake = recording->intake;
 	const struct recording_options *options = &intake->options;
 	struct images *images;
-	int ret = input_open(&intake->input, options->path, options->raw, recording->notices, err);
+	int ret;
 
+	intake->input.whole = options->whole;
+	ret = input_open(&intake->input, options->path, options->raw, recording->notices, err);
 	ret = ret ?: check_paths(&options->images, err);
 	if (ret)
 		return ret;

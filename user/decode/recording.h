@@ -42,6 +42,7 @@ struct recording_options {
 	bool timeless;
 	/* Gives each load address its own region, in which offsets are addresses. */
 	bool pinned;
+	bool whole; /* read even a pipe to its end at once, and keep it */
 };
 
 /* Trace bytes that lie together in memory. */

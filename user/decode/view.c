@@ -125,23 +125,6 @@ const char *task_comm(const struct task *task, u64 tsc, u64 *until)
 	return history_at(&thread_of(task)->comms, tsc, unlimited(until));
 }
 
-size_t view_read(const struct view *view, u64 address, u8 *code, size_t size)
-{
-	size_t done = 0, run;
-
-	while (done < size) {
-		struct location at = view_locate(view, address + done);
-		const u8 *part = at.region ? at.region->code(at.region, at.offset, &run) : NULL;
-
-		if (!part)
-			break;
-		run = MIN(run, size - done);
-		memcpy(code + done, part, run);
-		done += run;
-	}
-	return done;
-}
-
 static void explain_unmapped(const struct full_view *view, struct error *why)
 {
 	const struct recording *recording = view->recording;
@@ -205,13 +188,13 @@ struct error view_explain(const struct view *view, u64 address)
 	u8 byte;
 
 	/* An instruction can start in one mapping and end in a missing one. */
-	for (int i = 0; i < 15 && image && view_read(view, address, &byte, 1); i++) {
+	for (int i = 0; i < 15 && image && space_read(&view->space, address, &byte, 1); i++) {
 		mapping = find_mapping(full, ++address);
 		image = mapping ? mapping->region->image : NULL;
 	}
 	if (!image || image->type == IMAGE_PAGES)
 		explain_unmapped(full, &why);
-	else if (view_read(view, address, &byte, 1))
+	else if (space_read(&view->space, address, &byte, 1))
 		error_set(&why, "the code in %s is not a valid instruction", image->name);
 	else if (mapping->region->text)
 		explain_kernel(image, &why);

@@ -30,9 +30,6 @@ static inline struct location view_locate(const struct view *view, u64 address)
 	return view->space.locate(&view->space, address);
 }
 
-/* Copies the code at @address, across regions. Returns how much of @size there was. */
-size_t view_read(const struct view *view, u64 address, u8 *code, size_t size);
-
 /*
  * Says in one line why there is no code at @address, and the remedy. Addresses with the same cause
  * get the same line. Paths in it are not escaped.

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -343,6 +344,28 @@ static const struct symbols *found_symbols(struct kernel *kernel)
 		once_end(&kernel->naming);
 	}
 	return &kernel->symbols;
+}
+
+void kernel_list_symbols(struct kernel *kernel, struct buffer *text)
+{
+	const struct symbols *symbols;
+
+	kernel_search(kernel);
+	if (!names_from_vmlinux(kernel) && !kernel->kallsyms_shift) {
+		buffer_add(text, kernel->kallsyms.at, kernel->kallsyms.nr);
+		return;
+	}
+	symbols = found_symbols(kernel);
+	if (kernel->anchor && symbols->nr)
+		buffer_printf(text, "%016" PRIx64 " T %s\n", kernel->anchor_address,
+			      kernel->anchor);
+	for (size_t i = 0; i < symbols->nr; i++) {
+		const struct symbol *symbol = symbols_at(symbols, i);
+		const char *types = symbol->data ? "dDW" : "tTW";
+
+		buffer_printf(text, "%016" PRIx64 " %c %s\n", symbol->start,
+			      types[MIN(symbol->binding, STB_WEAK)], symbol->raw_name);
+	}
 }
 
 static const struct symbols *embedded_symbols(struct kernel_names *names)

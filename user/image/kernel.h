@@ -67,6 +67,8 @@ const u8 *kernel_code(struct kernel *kernel, const struct kernel_tenancy *tenanc
 bool kernel_is_copied(struct kernel *kernel, const struct kernel_tenancy *tenancy, u64 address);
 struct symbol *kernel_symbol(struct kernel *kernel, const struct kernel_tenancy *tenancy,
 			     u64 address);
+/* Adds the symbols that are not embedded to @text, as /proc/kallsyms showed them. */
+void kernel_list_symbols(struct kernel *kernel, struct buffer *text);
 /* 0 if there is no such symbol. */
 u64 kernel_address(struct kernel *kernel, const char *name);
 

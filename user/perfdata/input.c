@@ -53,16 +53,29 @@ static int check_magic(struct input *input, struct bytes head, struct error *err
 	return 0;
 }
 
+static int start_mapped(struct input *input, struct error *err)
+{
+	struct bytes data = bytes_from(input->map, PERFDATA_PIPE_HEADER_SIZE);
+	int ret = 0;
+
+	if (!input->file.pipe)
+		ret = perfdata_parse(&input->file, input->name, input->map, &data, input->notices,
+				     err);
+	input->offset =
+		input->file.pipe ? PERFDATA_PIPE_HEADER_SIZE : input->file.header.data.offset;
+	input->rest = reader_of(data);
+	return ret;
+}
+
 int input_open(struct input *input, const char *path, bool raw, struct notices *notices,
 	       struct error *err)
 {
 	u8 first[PERFDATA_PIPE_HEADER_SIZE];
-	struct bytes head = { .data = first }, data;
+	struct bytes head = { .data = first };
 	struct stat info;
 	int ret;
 
 	input->notices = notices;
-	input->allowance = INPUT_EXPANSION_ALLOWANCE;
 	ret = open_stream(input, path, raw, &info, err);
 	if (ret)
 		return ret;
@@ -77,7 +90,7 @@ int input_open(struct input *input, const char *path, bool raw, struct notices *
 	if (S_ISREG(info.st_mode)) {
 		input->modified = info.st_mtime;
 		ret = map_fd(fileno(input->stream), &input->map);
-	} else if (input->file.pipe) {
+	} else if (input->file.pipe && !input->whole) {
 		/* Lets the writer run on while a batch is decoded. Only speed depends on it. */
 		fcntl(fileno(input->stream), F_SETPIPE_SZ, PIPE_SIZE);
 		input->live = true;
@@ -86,23 +99,24 @@ int input_open(struct input *input, const char *path, bool raw, struct notices *
 	}
 	if (ret)
 		return failure(err, -ret, "cannot read %s: %s", input->name, strerror(-ret));
-	if (raw || input->live)
-		return 0;
+	return raw || input->live ? 0 : start_mapped(input, err);
+}
 
-	data = bytes_from(input->map, input->offset);
-	if (!input->file.pipe) {
-		ret = perfdata_parse(&input->file, input->name, input->map, &data, notices, err);
-		input->offset = input->file.header.data.offset;
-	}
-	input->rest = reader_of(data);
-	return ret;
+int input_reopen(struct input *input, const struct input *first, struct error *err)
+{
+	input->name = first->name;
+	input->map = first->map;
+	input->notices = first->notices;
+	input->file.pipe = first->file.pipe;
+	return start_mapped(input, err);
 }
 
 void input_close(struct input *input)
 {
 	if (input->stream && input->stream != stdin)
 		fclose(input->stream);
-	unmap(&input->map);
+	if (input->stream)
+		unmap(&input->map);
 	perfdata_free(&input->file);
 	ZSTD_freeDCtx(input->zstd);
 	free(input->payload);
@@ -269,6 +283,7 @@ static int start_unpacking(struct input *input, const struct input_record *recor
 
 	if (!input->zstd) {
 		input->zstd = ZSTD_createDCtx();
+		input->allowance = INPUT_EXPANSION_ALLOWANCE;
 		input->packed_copy = malloc(MAX_RECORD);
 		input->unpacked = malloc(UNPACKED_ROOM);
 	}

@@ -25,6 +25,7 @@ struct input_record {
 
 struct input {
 	const char *name;
+	bool whole; /* set before opening: never live */
 	bool directory;
 	bool live;	 /* a pipe; otherwise all of it is in @map */
 	time_t modified; /* 0 unless it is a file */
@@ -48,6 +49,8 @@ struct input {
 /* "-" is standard input. With @raw, the bytes are only put in @map. Close it even on failure. */
 int input_open(struct input *input, const char *path, bool raw, struct notices *notices,
 	       struct error *err);
+/* Starts again on the bytes of @first, which is not live and must outlive @input. */
+int input_reopen(struct input *input, const struct input *first, struct error *err);
 void input_close(struct input *input);
 
 /*
