@@ -2,7 +2,8 @@
 #include "decode/tally.h"
 
 /* Takes in the readings from before the edge at @position, up to @tsc. Each flow counts from 0. */
-static void read_clock(struct tally *tally, const struct pt_flow *flow, u32 position, u64 tsc)
+static void read_clock(struct tally *tally, const struct pt_flow *flow, u32 position, u64 tsc,
+		       bool resumes)
 {
 	if (tally->flow_data != flow->data || position < tally->position) {
 		tally->pending |= tally->flow_end > tally->read;
@@ -18,8 +19,9 @@ static void read_clock(struct tally *tally, const struct pt_flow *flow, u32 posi
 
 		if (tick->edge > position || (tick->edge == position && tick->tsc > tsc))
 			break;
+		/* While code runs, a reading that counts no cycles says nothing about them. */
+		tally->pending |= resumes || tally->flow_start + tick->cycles != tally->read;
 		tally->read = tally->flow_start + tick->cycles;
-		tally->pending = true;
 	}
 }
 
@@ -38,12 +40,13 @@ void tally_edge(struct tally *tally, const struct slice *slice, u32 position,
 	tally->fresh = false;
 	if (!edge->conditional && !edge->indirect && !(edge->flags & PT_TRACE_END))
 		return;
-	read_clock(tally, slice->flow, position, TSC_NEVER);
+	read_clock(tally, slice->flow, position, TSC_NEVER, edge->flags & PT_TRACE_BEGIN);
 	catch_up(tally, reported || edge->flags & PT_BRANCH);
 }
 
 void tally_event(struct tally *tally, const struct slice *slice)
 {
-	read_clock(tally, slice->flow, slice->begin, slice->mark->tsc);
+	read_clock(tally, slice->flow, slice->begin, slice->mark->tsc,
+		   slice->event->type == PT_EVENT_PSB);
 	catch_up(tally, true);
 }

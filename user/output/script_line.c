@@ -76,15 +76,11 @@ void line_set_instruction(struct line *line, const struct styles *styles,
 static void print_misc(struct printer *printer, const struct line *line)
 {
 	const struct sideband *sideband = line->slice->record;
-	u64 address = line->ip.address ? line->ip.address : line->addr.address;
-	struct perf_event_header header = { .misc = PERF_RECORD_MISC_USER };
+	struct perf_event_header header =
+		sideband ? *sideband->record : (struct perf_event_header){};
 	struct text *text = printer->text;
 	size_t start = text->nr;
 
-	if (sideband)
-		header = *sideband->record;
-	else if (address >= printer->styles->recording->kernel_start)
-		header.misc = PERF_RECORD_MISC_KERNEL;
 	/* perf reads the mode, which is a number, as if it were bits. */
 	for (int mode = PERF_RECORD_MISC_KERNEL; mode <= PERF_RECORD_MISC_GUEST_USER; mode++) {
 		if ((header.misc & mode) == mode)
@@ -358,8 +354,9 @@ static void print_code(struct printer *printer, const struct line *line)
 
 	if (fields & FIELD_INSN && printer->styles->options->disassemble)
 		fields = (fields & ~FIELD_INSN) | FIELD_DISASM;
-	if (fields & (FIELD_INSN | FIELD_INSNLEN | FIELD_DISASM))
-		instruction = instruction_at(line->view, line->ip.address, line->bits);
+	if (fields & FIELDS_INSTRUCTION)
+		instruction = instruction_at(
+			line->view, line->last_run ? line->last_run : line->ip.address, line->bits);
 	if (fields & FIELD_INSNLEN) {
 		text_string(text, " ilen: ");
 		text_decimal(text, instruction.size, 0);
@@ -368,7 +365,7 @@ static void print_code(struct printer *printer, const struct line *line)
 		text_string(text, " insn:");
 		text_bytes(text, instruction.bytes, instruction.size);
 	}
-	if (fields & FIELD_DISASM && instruction.size) {
+	if (fields & FIELD_DISASM && instruction.size && !line->last_run) {
 		text_string(text, "\t\t");
 		print_disassembly(printer, &instruction, line->ip, line->bits);
 	}

@@ -21,6 +21,7 @@ struct line {
 	u64 period, weight, physical_address;
 	u64 ipc_instructions, ipc_cycles;
 	struct spot ip, addr;
+	u64 last_run; /* at a start of trace, perf shows the instruction that ended it before */
 	s32 cpu, pid, tid;
 	u32 indent, pad;	   /* spaces around the name in a call trace */
 	u32 chain, chain_size;	   /* in printer.chains */

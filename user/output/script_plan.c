@@ -2,9 +2,6 @@
 /* Sets the planner up, and plans the slices that can be taken whole. */
 #include "output/script_planner.h"
 
-/* Lines with these depend on more than their edge. */
-#define RUNNING_FIELDS (FIELD_MISC | FIELD_SRCCODE)
-
 static const u32 events_of[NR_MADE] = {
 	[MADE_INSTRUCTION] = 1 << PT_EVENT_SAMPLE,
 	[MADE_CYCLES] = 1 << PT_EVENT_SAMPLE,
@@ -38,7 +35,7 @@ static bool allows_runs(const struct planner *planner)
 	if (planner->instructions &&
 	    (indents(planner) || options->itrace.skip || lines->chain || lines->last_branches))
 		return false;
-	return lines->fields && !(lines->fields & RUNNING_FIELDS) && !options->deltatime &&
+	return lines->fields && !(lines->fields & FIELD_SRCCODE) && !options->deltatime &&
 	       !options->graph_functions.nr && !options->switch_on && !options->switch_off &&
 	       !options->max_events && !options->selection.addresses.nr;
 }
@@ -112,6 +109,8 @@ int planner_new(const struct styles *styles, struct planner **result, struct err
 		styles->made[MADE_CYCLES].name ||
 		(styles->made[MADE_BRANCH].fields | styles->made[MADE_INSTRUCTION].fields) &
 			FIELD_IPC;
+	planner->shows_last_run = styles->made[MADE_BRANCH].fields & FIELDS_INSTRUCTION &&
+				  planner->branch_mask & (PT_BRANCH | PT_TRACE_BEGIN);
 	planner->runs = allows_runs(planner);
 	planner->switched_off = options->switch_on;
 	for (size_t i = styles->recorded.nr; options->itrace.pebs && i--;) {
@@ -149,6 +148,8 @@ struct wants planner_wants(const struct planner *planner)
 				1 << PT_EVENT_TRANSACTION;
 		wants.ticks = true;
 	}
+	if (planner->shows_last_run)
+		wants.edges |= PT_TRACE_END;
 	if (planner->trails.stacks)
 		wants.edges |= TRAIL_STACK_EDGES;
 	if (planner->trails.ring_size)
@@ -220,6 +221,15 @@ static u64 last_tsc(const struct slice *slice)
 	return mark->tsc;
 }
 
+static bool starts_or_ends_trace(const struct planner *planner, const struct slice *slice)
+{
+	u16 flags = 0;
+
+	for (u32 position = slice->begin; position < slice->end; position++)
+		flags |= planner->edges[slice->flow->edges.at[position]].flags;
+	return flags & (PT_TRACE_BEGIN | PT_TRACE_END);
+}
+
 /* False if the slice must be taken line by line after all. */
 static bool plan_run(struct planner *planner, const struct slice *slice)
 {
@@ -239,6 +249,8 @@ static bool plan_run(struct planner *planner, const struct slice *slice)
 	}
 	if (!in_time)
 		return true;
+	if (planner->shows_last_run && starts_or_ends_trace(planner, slice))
+		return false;
 	if (lines && (planner->skipped < planner->options->itrace.skip ||
 		      (planner->options->reltime && !planner->origin)))
 		return false;

@@ -249,10 +249,16 @@ static void plan_edge(struct planner *planner, struct account *account, struct l
 		line.style = &planner->styles->made[MADE_BRANCH];
 		if (edge->flags & planner->branch_mask && !planner_skips(planner, &line)) {
 			line_set_branch(&line, planner->styles, edge);
+			if (edge->flags & PT_TRACE_BEGIN)
+				line.last_run = account->last_run;
 			add_effort(planner, account, &line, account->instructions);
 			offer(planner, &line, trail);
 		}
 	}
+	if (planner->shows_last_run)
+		account->last_run = edge->flags & PT_TRACE_END && edge->size ?
+					    spot_of(line.view, edge->from).address :
+					    0;
 	account->tally.fresh = account->reached = false;
 }
 

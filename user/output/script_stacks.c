@@ -33,9 +33,10 @@ static void print_frame(struct printer *printer, u32 fields, u64 address, const 
 void print_chain(struct printer *printer, const struct line *line)
 {
 	const struct script_options *options = printer->styles->options;
+	u64 limit = MAX(options->max_stack, options->itrace.chain_size);
 	u32 fields = line->style->fields, frames = 0;
 
-	for (u32 i = 0; i < line->chain_size && frames < options->max_stack; i++) {
+	for (u32 i = 0; i < line->chain_size && frames < limit; i++) {
 		u64 address = printer->chains[line->chain + i];
 		struct source_line sources[MAX_INLINES];
 		struct place place;
@@ -57,6 +58,7 @@ void print_chain(struct printer *printer, const struct line *line)
 	}
 }
 
+/* For ELF files, perf's brstackoff shows addresses too. */
 static void print_branch_end(struct printer *printer, const struct line *line, u64 address,
 			     u32 form)
 {
@@ -64,15 +66,14 @@ static void print_branch_end(struct printer *printer, const struct line *line, u
 	struct location at = {};
 	struct place place;
 
-	if (dso || form != FIELD_BRSTACK)
+	if (dso || form == FIELD_BRSTACKSYM)
 		at = spot_at(line->view, address).at;
 	place = form == FIELD_BRSTACKSYM ? place_of(at) : place_image_of(at);
 	if (form == FIELD_BRSTACKSYM) {
 		print_symbol(printer, &place, true);
 	} else {
 		text_string(printer->text, "0x");
-		text_hex(printer->text,
-			 form == FIELD_BRSTACKOFF && place.image ? place.address : address, 0);
+		text_hex(printer->text, address, 0);
 	}
 	if (dso)
 		print_dso(printer, &place);

@@ -294,8 +294,8 @@ bool walk_reach(struct pt_walker *w, u64 address)
 	return true;
 }
 
-/* After walk_reach(): nothing interrupted the flow there, so it goes on. */
-void walk_settle(struct pt_walker *w, u64 address)
+/* Gives the instructions in w->cut an edge of their own. */
+static void list_cut(struct pt_walker *w)
 {
 	struct pt_edge edge = w->cut;
 
@@ -306,6 +306,13 @@ void walk_settle(struct pt_walker *w, u64 address)
 		edge.lead -= edge.size;
 		walk_add_edge(w, &edge);
 	}
+	w->cut.lead = w->cut.instructions = 0;
+}
+
+/* After walk_reach(): nothing interrupted the flow there, so it goes on. */
+void walk_settle(struct pt_walker *w, u64 address)
+{
+	list_cut(w);
 	walk_enter(w, address);
 }
 
@@ -334,6 +341,9 @@ void walk_fup(struct pt_walker *w, struct walk_ip ip)
 		walk_bound_events(w, ip.address);
 		return;
 	}
+	/* They ran before the interrupt, which alone takes its time. */
+	if (w->rules->instruction_times)
+		list_cut(w);
 	w->cut.flags &= ~PT_IN_TX;
 	w->cut.flags |= PT_BRANCH | (w->bound.abort ? PT_TX_ABORT : PT_ASYNC);
 	w->cut.indirect = true;
