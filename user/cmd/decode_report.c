@@ -102,6 +102,8 @@ bool report_totals(const struct recording *recording, const struct totals *total
 
 	report_notices(recording->notices);
 	report_troubles(totals);
+	if (unreadable && !totals->errors)
+		say("the trace has no PSB packet, which is where decoding can start");
 	if (recording->records_lost)
 		say("%" PRIu64
 		    " sideband records were lost, so some code and threads may be unknown",

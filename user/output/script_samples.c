@@ -337,6 +337,8 @@ void plan_event(struct planner *planner, const struct slice *slice)
 	line.tsc = slice->mark->tsc;
 	line.time = trace_time(planner->recording, line.tsc);
 	line.ip = spot_at(line.view, event->ip);
+	if (event->to)
+		line.addr = spot_at(line.view, event->to);
 	line.flags = event->flags & ~PT_ANY_EDGE;
 	if (event->flags & PT_CONDITIONAL)
 		line.flags |= PT_BRANCH;

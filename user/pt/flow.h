@@ -98,6 +98,7 @@ struct pt_event {
 	u16 flags;   /* enum pt_flag */
 	u32 mark;
 	u64 ip;
+	u64 to; /* where the branch that it came with went, or 0 */
 	union {
 		u64 payload;
 		const struct space *space;

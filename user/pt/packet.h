@@ -77,6 +77,12 @@ static inline bool pt_is_status(enum pt_packet_type type)
 	return type == PT_PACKET_PAD || (type >= PT_PACKET_FUP && type <= PT_PACKET_MNT);
 }
 
+/* Whether the TMA at @data has reserved bits set. A stray byte then follows: erratum SKZ84. */
+static inline bool pt_tma_is_corrupt(const u8 *data)
+{
+	return data[4] || data[6] > 1;
+}
+
 /* The address in a TIP, PGE, PGD or FUP; @last_ip, which a PSB sets to 0, if it has none. */
 static inline u64 pt_packet_ip(const struct pt_packet *packet, u64 last_ip)
 {

@@ -60,7 +60,7 @@ static void skip_debris(const struct pt_scanner *scanner, size_t at, struct pt_p
 		*packet = (struct pt_packet){ .type = PT_PACKET_PAD, .size = 1 };
 	/* The corruption shows only when it reaches reserved bits. */
 	if (scanner->errata & PT_SKZ84 && packet->type == PT_PACKET_TMA && left > packet->size &&
-	    (data[4] || data[6] > 1))
+	    pt_tma_is_corrupt(data))
 		*packet = (struct pt_packet){ .type = PT_PACKET_PAD, .size = packet->size + 1 };
 }
 

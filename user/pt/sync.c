@@ -61,6 +61,8 @@ struct pt_psb pt_read_psb(const u8 *data, size_t size, size_t offset)
 		if (packet.type == PT_PACKET_TSC) {
 			psb.has_tsc = true;
 			psb.tsc = packet.payload;
+		} else if (packet.type == PT_PACKET_TMA && psb.end + packet.size < size) {
+			packet.size += pt_tma_is_corrupt(data + psb.end);
 		} else if (packet.type == PT_PACKET_FUP) {
 			psb.has_ip = packet.detail != PT_IP_SUPPRESSED;
 			psb.ip = pt_packet_ip(&packet, psb.ip);

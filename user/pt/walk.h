@@ -54,6 +54,7 @@ void walk_fup(struct pt_walker *w, struct walk_ip ip);
 void walk_pge(struct pt_walker *w, struct walk_ip ip);
 void walk_pgd(struct pt_walker *w, struct walk_ip ip);
 void walk_begin(struct pt_walker *w, u64 address, u16 flags);
+void walk_abandon_deferred(struct pt_walker *w);
 bool walk_reach(struct pt_walker *w, u64 address);
 void walk_settle(struct pt_walker *w, u64 address);
 
@@ -62,7 +63,8 @@ void walk_other(struct pt_walker *w, size_t offset);
 void walk_up_to_psb(struct pt_walker *w, size_t offset);
 void walk_end_psb(struct pt_walker *w);
 void walk_bound_events(struct pt_walker *w, u64 address);
-u16 walk_apply_mode(struct pt_walker *w, u64 address);
+u16 walk_apply_mode(struct pt_walker *w);
+void walk_events_with(struct pt_walker *w, u64 from, u64 to, u16 flags, bool bound);
 
 /* walk_quick.c */
 void walk_quick_sample(struct pt_walker *w, u64 address);

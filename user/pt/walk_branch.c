@@ -43,14 +43,15 @@ void walk_begin(struct pt_walker *w, u64 address, u16 flags)
 	struct pt_edge edge = { .indirect = true };
 
 	walk_leave(w, PT_OFF, address);
-	flags |= walk_apply_mode(w, address);
+	flags |= walk_apply_mode(w) | PT_BRANCH | PT_TRACE_BEGIN;
 	walk_enter(w, address);
+	walk_events_with(w, 0, address, flags, false);
 	walk_consume(w);
 	if (address < w->rules->kernel_start)
 		walk_estimate_time(w);
 	edge.to = walk_current(w)->start;
 	edge.bits = pt_mode_bits(w->mode);
-	edge.flags = flags | PT_BRANCH | PT_TRACE_BEGIN;
+	edge.flags = flags;
 	walk_add_edge(w, &edge);
 	walk_switch_event(w, PT_SWITCH_TRACE_BEGIN);
 }
@@ -79,7 +80,7 @@ static bool resume(struct pt_walker *w, struct walk_ip ip, u16 flags)
 static void transfer(struct pt_walker *w, struct pt_edge *edge, struct walk_ip ip, bool ends)
 {
 	u64 from = space_address(w->space, edge->from);
-	bool guest = w->next_guest;
+	bool guest = w->next_guest, interrupted = w->state == PT_INTERRUPTED;
 
 	if (guest || !ip.compression) {
 		ends = true;
@@ -89,11 +90,12 @@ static void transfer(struct pt_walker *w, struct pt_edge *edge, struct walk_ip i
 	walk_leave(w, guest ? PT_GUEST : PT_OFF, ip.compression ? ip.address : from);
 	edge->to = locate(w, ip);
 	edge->flags &= ~PT_INTR_DISABLE;
-	edge->flags |= walk_apply_mode(w, from) & ~PT_IN_TX;
+	edge->flags |= walk_apply_mode(w) & ~PT_IN_TX;
 	if (ends)
 		edge->flags |= PT_TRACE_END;
 	if (edge->flags & PT_ASYNC && ip.compression)
 		edge->flags |= PT_CALL | PT_INTERRUPT;
+	walk_events_with(w, from, ip.compression ? ip.address : 0, edge->flags, interrupted);
 	if (from >= w->rules->kernel_start && ip.compression && ip.address < w->rules->kernel_start)
 		walk_estimate_time(w);
 	walk_add_edge(w, edge);
@@ -248,6 +250,14 @@ void walk_tip(struct pt_walker *w, struct walk_ip ip)
 		resume(w, ip, 0);
 }
 
+/* The trace breaks off where a deferred TIP was due. Its branch did run. */
+void walk_abandon_deferred(struct pt_walker *w)
+{
+	if (w->nr_held)
+		wrong_branch(w, walk_current(w), NULL);
+	w->nr_held = 0;
+}
+
 /* Packets other than TNT and TIP come only after every deferred TIP. */
 static bool nothing_deferred(struct pt_walker *w)
 {
@@ -348,19 +358,19 @@ void walk_fup(struct pt_walker *w, struct walk_ip ip)
 	w->cut.flags |= PT_BRANCH | (w->bound.abort ? PT_TX_ABORT : PT_ASYNC);
 	w->cut.indirect = true;
 	walk_leave(w, PT_INTERRUPTED, ip.address);
-	walk_bound_events(w, ip.address);
 }
 
 void walk_pge(struct pt_walker *w, struct walk_ip ip)
 {
 	if (w->next_guest) {
+		walk_abandon_deferred(w);
 		if (w->state != PT_GUEST)
 			walk_event(w, (struct pt_event){ .type = PT_EVENT_GUEST });
 		walk_leave(w, PT_GUEST, 0);
 	} else if (w->state == PT_LOST_CODE) {
 		resume(w, ip, 0);
 	} else if (ip.compression) {
-		w->nr_held = 0;
+		walk_abandon_deferred(w);
 		walk_begin(w, ip.address, 0);
 	}
 }

@@ -19,6 +19,9 @@ u32 pt_walker_block(struct pt_walker *w, u64 address)
 
 u64 walk_address(const struct pt_walker *w)
 {
+	/* Outcomes from after the block's branch show that the flow got that far. */
+	if (w->nr_held && *w->stack.top)
+		return space_address(w->space, pt_block_last(walk_current(w)));
 	return *w->stack.top ? space_address(w->space, walk_current(w)->start) : w->address;
 }
 
@@ -44,7 +47,7 @@ void walk_change(struct pt_walker *w, const struct space *space, u8 mode)
 
 	if (space == w->space && mode == w->mode)
 		return;
-	address = walk_address(w);
+	address = *w->stack.top ? space_address(w->space, walk_current(w)->start) : 0;
 	pt_stack_detach(&w->stack, w->code, w->space);
 	w->space = space;
 	w->mode = mode;

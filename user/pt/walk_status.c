@@ -69,6 +69,8 @@ void walk_up_to_psb(struct pt_walker *w, size_t offset)
 	bool tracing;
 	struct pt_psb psb = read_psb(w, offset, &tracing);
 
+	if (!tracing)
+		walk_abandon_deferred(w);
 	if (w->state == PT_INTERRUPTED)
 		walk_error(w, PT_ERROR_MISMATCH, w->address, "a FUP has no TIP");
 	else if (w->state != PT_ON || !tracing || w->rules->quick)
@@ -143,6 +145,7 @@ void walk_end_psb(struct pt_walker *w)
 
 static void overflow(struct pt_walker *w)
 {
+	walk_abandon_deferred(w);
 	w->next_mode &= ~PT_MODE_IN_TX;
 	w->watch.read_at = w->instructions;
 	walk_error(w, PT_ERROR_OVERFLOW, walk_address(w), "the CPU dropped packets");
@@ -150,32 +153,48 @@ static void overflow(struct pt_walker *w)
 }
 
 /* Puts the last MODE packets into effect. Returns the flags of the edge at which that happens. */
-u16 walk_apply_mode(struct pt_walker *w, u64 address)
+u16 walk_apply_mode(struct pt_walker *w)
 {
 	bool toggles = (w->mode ^ w->next_mode) & PT_MODE_INTR_DISABLE;
 	u16 flags = (pt_mode_flags(w->next_mode) & ~PT_INTR_DISABLE) |
 		    (pt_mode_flags(w->mode) & PT_INTR_DISABLE) | (toggles ? PT_INTR_TOGGLE : 0);
 
 	walk_change(w, w->space, w->next_mode);
-	if (toggles)
-		walk_event(w, (struct pt_event){ .type = PT_EVENT_IFLAG,
-						 .ip = address,
-						 .flags = flags,
-						 .payload = !(w->mode & PT_MODE_INTR_DISABLE) });
 	return flags;
 }
 
+/*
+ * Reports a change of the interrupt flag, if @flags has one, and with @bound the events that waited
+ * for a FUP. They take on the addresses and flags of the branch that they came with, if any.
+ */
+void walk_events_with(struct pt_walker *w, u64 from, u64 to, u16 flags, bool bound)
+{
+	struct pt_event events[PT_MAX_BOUND + 1];
+	int nr = 0, taken = 0;
+
+	while (bound && taken < w->bound.nr && w->bound.events[taken].type == PT_EVENT_TRACE)
+		events[nr++] = w->bound.events[taken++];
+	if (flags & PT_INTR_TOGGLE)
+		events[nr++] = (struct pt_event){ .type = PT_EVENT_IFLAG,
+						  .payload = !!(flags & PT_INTR_DISABLE) };
+	while (bound && taken < w->bound.nr)
+		events[nr++] = w->bound.events[taken++];
+	if (bound)
+		w->bound = (struct pt_bound){ 0 };
+	for (int i = 0; i < nr; i++) {
+		events[i].ip = from;
+		events[i].to = to;
+		events[i].flags = flags & ~PT_ANY_EDGE;
+		walk_event(w, events[i]);
+	}
+}
+
+/* For a FUP that starts no transfer. */
 void walk_bound_events(struct pt_walker *w, u64 address)
 {
-	struct pt_bound bound = w->bound;
+	u16 abort = w->bound.abort ? PT_BRANCH | PT_TX_ABORT : 0;
 
-	w->bound = (struct pt_bound){ 0 };
-	if (w->state != PT_INTERRUPTED)
-		walk_apply_mode(w, address);
-	for (int i = 0; i < bound.nr; i++) {
-		bound.events[i].ip = address;
-		walk_event(w, bound.events[i]);
-	}
+	walk_events_with(w, address, 0, walk_apply_mode(w) | abort, true);
 }
 
 /* Reports an event now, or when its FUP comes. */
@@ -185,6 +204,7 @@ static void report(struct pt_walker *w, struct pt_event event, bool at_fup)
 		return;
 	if (!at_fup) {
 		event.ip = walk_address(w);
+		event.flags = pt_mode_flags(w->mode) & PT_INTR_DISABLE;
 		walk_event(w, event);
 	} else if (w->bound.nr < PT_MAX_BOUND) {
 		w->bound.events[w->bound.nr++] = event;
@@ -215,9 +235,6 @@ static void transaction_mode(struct pt_walker *w, const struct pt_packet *packet
 	w->next_mode = (w->next_mode & ~PT_MODE_IN_TX) | (inside ? PT_MODE_IN_TX : 0);
 	if (w->state != PT_ON)
 		return;
-	event.flags = inside ? PT_IN_TX : 0;
-	if (abort)
-		event.flags = PT_BRANCH | PT_TX_ABORT;
 	report(w, event, true);
 	w->bound.abort = abort;
 	w->bound.alone |= !abort;
@@ -293,6 +310,7 @@ void walk_other(struct pt_walker *w, size_t offset)
 		overflow(w);
 		break;
 	case PT_PACKET_STOP:
+		walk_abandon_deferred(w);
 		w->next_mode &= ~PT_MODE_IN_TX;
 		if (w->state == PT_ON)
 			walk_leave(w, PT_OFF, walk_address(w));

@@ -49,6 +49,7 @@ static void bad_packet(struct pt_walker *w, size_t offset)
 
 	w->chunk->lost_bytes += pt_next_psb(chunk->data, chunk->size, offset) - offset;
 	w->next_mode &= ~PT_MODE_IN_TX;
+	walk_abandon_deferred(w);
 	walk_error(w, PT_ERROR_BAD_PACKET, walk_address(w), "these bytes are no packet");
 }
 
@@ -113,6 +114,7 @@ void pt_walker_finish(struct pt_walker *w)
 		walk_end_psb(w);
 	if (chunk->readable > chunk->size)
 		walk_up_to_psb(w, chunk->size);
+	walk_abandon_deferred(w);
 	if (w->ptwrite_bits)
 		walk_error(w, PT_ERROR_EMULATED_PTWRITE, walk_address(w), "its value is cut short");
 	walk_close_flow(w);
