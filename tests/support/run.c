@@ -263,8 +263,13 @@ static void choose_features(struct cpu *cpu, struct run_options options)
 	tracer->numerator = 100 + random_below(random, 4);
 	tracer->ratio = 8 + random_below(random, 32);
 	tracer->now = 1e12 + random_below(random, 1 << 30);
+	tracer->whole_status_ip = options.for_perf;
 	cpu->forgetful = options.for_libipt;
 	cpu->psb_period = 64 << random_below(random, 9);
+	/* A decoder that starts at a PSB needs an MTC in the period before, to match perf's CYC
+	 * times. */
+	if (options.for_perf && tracer->cyc)
+		cpu->psb_period = MAX(cpu->psb_period, 2048);
 	cpu->interrupts = sometimes(cpu, 100);
 	cpu->overflows = sometimes(cpu, 20);
 	cpu->run->compresses_returns = random_percent(random, 75);

@@ -30,6 +30,8 @@ struct run_options {
 	/* libipt, unlike the manual, keeps its return stack as it is at an uncompressed RET or a
 	 * TIP.PGD. */
 	bool for_libipt;
+	/* perf expands the address in a PSB+ from the one before the PSB. */
+	bool for_perf;
 	bool filters; /* let some seeds use an address filter */
 };
 

@@ -123,6 +123,8 @@ void tracer_psb(struct tracer *tracer, struct tracer_status status)
 		put_mode_tsx(&tracer->bytes, status.in_transaction, false);
 		put_mode_exec(&tracer->bytes, status.bits, false);
 		pad(tracer);
+		if (tracer->whole_status_ip)
+			tracer->last_ip = NO_LAST_IP;
 		put_compressed(tracer, HEADER_FUP, status.ip);
 	}
 	if (!time_first)

@@ -15,6 +15,7 @@ struct tracer {
 	int tnt_size; /* 6 or 47 */
 	u32 pad_percent, defer_percent;
 	bool tsc, mtc, cyc;
+	bool whole_status_ip; /* never compress the address in a PSB+ */
 	u32 mtc_shift, numerator;
 
 	byte_array bytes;

@@ -25,7 +25,8 @@ int main(int argc, char **argv)
 
 	if (argc != 3)
 		errx(2, "usage: run_tool SEED LENGTH");
-	run = run_make((struct run_options){ .seed = strtoul(argv[1], NULL, 0),
+	run = run_make((struct run_options){ .for_perf = true,
+					     .seed = strtoul(argv[1], NULL, 0),
 					     .length = strtoul(argv[2], NULL, 0) });
 	save("trace.pt", &run.tracer.bytes);
 	printf("%#" PRIx64 " %u\n", run_settings(&run), run.tracer.numerator);

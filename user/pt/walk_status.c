@@ -113,6 +113,24 @@ static void report_ratio(struct pt_walker *w, u64 payload)
 			      .type = PT_EVENT_CBR, .ip = walk_address(w), .payload = payload });
 }
 
+/* A PSB shows the time of its TSC packet, even if a CYC after that has moved the clock on. */
+static void report_psb(struct pt_walker *w, const struct pt_psb *psb)
+{
+	const u64 now = w->watch.now, ip = psb->has_ip ? psb->ip : 0;
+
+	if (psb->has_tsc && w->chunk->timed)
+		w->watch.now = MIN(now, pt_full_tsc(psb->tsc, now));
+	walk_event(w, (struct pt_event){ .type = PT_EVENT_PSB,
+					 .ip = ip,
+					 .payload = w->chunk->offset + w->psb });
+	if (w->psb_ratio)
+		report_ratio(w, w->psb_ratio);
+	if (w->rules->quick && psb->has_ip)
+		walk_quick_sample(w, ip);
+	w->watch.pending |= w->watch.now != now;
+	w->watch.now = now;
+}
+
 void walk_end_psb(struct pt_walker *w)
 {
 	bool tracing;
@@ -129,13 +147,7 @@ void walk_end_psb(struct pt_walker *w)
 	else
 		walk_leave(w, tracing ? PT_ON : PT_OFF, ip);
 
-	walk_event(w, (struct pt_event){ .type = PT_EVENT_PSB,
-					 .ip = ip,
-					 .payload = w->chunk->offset + w->psb });
-	if (w->psb_ratio)
-		report_ratio(w, w->psb_ratio);
-	if (w->rules->quick && psb.has_ip)
-		walk_quick_sample(w, ip);
+	report_psb(w, &psb);
 
 	/* An overflow or bad packet speaks for itself, and a trace can simply end here. */
 	if (!psb.complete && packet_at(w, psb.end, &next) && next.type != PT_PACKET_OVF &&
