@@ -27,3 +27,37 @@ $(O)/workloads/i386: WORKLOAD_FLAGS := -m32 -nostdlib -static -fno-pic -e start
 $(O)/workloads/%: tests/workloads/%.c
 	@mkdir -p $(@D)
 	$(CC) -O1 -g -pthread $(WARNINGS) $(WORKLOAD_FLAGS) -o $@ $<
+
+FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/*_fuzz.c))
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+$(FUZZERS): %: %.o $(O)/support.a $(O)/core.a
+	$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBS) -lcmocka -lipt
+
+.PHONY: fuzzers sanitized-programs fuzz-programs print-cflags check lint demo bench
+fuzzers: $(FUZZERS)
+
+sanitized-programs:
+	$(MAKE) O=$(O)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' test-programs
+
+fuzz-programs:
+	$(MAKE) O=$(O)/fuzz CC=clang CFLAGS='-O1 -g' \
+		SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' fuzzers
+
+print-cflags:
+	$(info -std=gnu11 $(INCLUDES) -Itests)
+
+check:
+	@tests/setup
+	@tests/run $(TESTS)
+
+lint:
+	@tests/setup
+	@tests/lint $(FILES)
+
+demo:
+	@tests/demo
+
+bench:
+	@tests/setup
+	@tests/bench/run $(BENCH)

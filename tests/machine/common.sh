@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# Shared by the PT machine's scripts.
+# Shared by the scripts that set up and drive the tests and the PT machine.
 
 set -eu -o pipefail
 
@@ -11,6 +11,10 @@ CACHE=${PTCAP_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ptcap}
 die() {
 	echo "${0##*/}: $*" >&2
 	exit 125
+}
+
+as_root() {
+	if [ "$EUID" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
 # digest FILE...: a short hash of the files' contents.

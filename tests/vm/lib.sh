@@ -37,7 +37,7 @@ boot() {
 	fi
 	if [ -n "${KEEP-}" ]; then
 		mkdir -p "$KEEP"
-		cp -a "$OUT" "$KEEP/$(basename "$SCENARIO" .sh)-$KERNEL${name:+-$name}"
+		cp -a "$OUT" "$KEEP/$(basename "$SCENARIO" .sh)-${KERNEL##*/}${name:+-$name}"
 	fi
 	rm -rf "$OUT"
 }
@@ -63,7 +63,7 @@ scenario() {
 	done
 	for KERNEL in "${kernels[@]}"; do
 		[ "${ONLY_KERNEL:-$KERNEL}" = "$KERNEL" ] || continue
-		boot "$name" "${options[@]}" | label "$KERNEL${name:+ $name}"
+		boot "$name" "${options[@]}" | label "${KERNEL##*/}${name:+ $name}"
 	done
 }
 

@@ -278,6 +278,7 @@ void helper_pt_write_cr3(CPUX86State *env, target_ulong next)
 
 void pt_interrupt(CPUX86State *env, uint64_t from)
 {
+	forget_stale_breakpoint(env, from);
 	change_context(trace_unit(env), PT_INTERRUPT, from, env->eip);
 }
 

@@ -8,5 +8,6 @@ i386_softmmu_ss.add(files(
   'output.c',
   'packet.c',
   'pmu.c',
+  'stale_code.c',
   'timing.c',
 ))

@@ -233,6 +233,9 @@ bool pmu_write(struct pt *pt, uint32_t msr, uint64_t value);
 void pmu_request_pmi(struct pt *pt);
 void pmu_deliver_pmi(struct pt *pt);
 
+/* stale_code.c */
+void forget_stale_breakpoint(CPUX86State *env, uint64_t ip);
+
 /* branch_log.c */
 void log_begin(struct pt *pt, uint64_t to);
 void log_branch(struct pt *pt, enum pt_branch kind, uint64_t from, uint64_t to);
