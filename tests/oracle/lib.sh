@@ -18,6 +18,17 @@ same() {
 	return 1
 }
 
+# split_log LOG: moves what follows each `pt-model mark=NAME` to NAME.log.
+split_log() {
+	awk -F= '/^mark=/ { file = $2 ".log"; next } { print >file }' "$1"
+	rm "$1"
+}
+
+# logged_instructions LOG
+logged_instructions() {
+	awk '{ sum += $4 } END { print sum }' "$1"
+}
+
 # same_as_log LOG DECODER ARGUMENT...
 # The decoder, perf_script or ptcap-decode, gives each CPU's logged branches in order, and no error.
 same_as_log() {

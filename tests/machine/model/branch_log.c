@@ -21,7 +21,7 @@ static void write_line(struct pt *pt, const char *kind, uint64_t from, uint64_t 
 {
 	const CPUX86State *env = pt->env;
 
-	if (!branch_log)
+	if (!branch_log || !switches[LOG])
 		return;
 	fprintf(branch_log, "%td %llx %" PRIx64 " %" PRIu64 " %s %" PRIx64 " %" PRIx64 "\n",
 		pt - trace_units, env->cr[3] & CR3_PROCESS_MASK, env->segs[R_FS].base,

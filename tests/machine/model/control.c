@@ -39,6 +39,7 @@ static const struct {
 	[VMXON] = { "vmxon" },
 	[POISON] = { "poison" },
 	[COUNT] = { "count" },
+	[LOG] = { "log" },
 	[NO_PT] = { "no-pt" },
 };
 
@@ -171,7 +172,7 @@ static void attach(Notifier *notifier, void *unused)
 		branch_log = fopen(log, "w");
 		if (!branch_log)
 			error_setg_file_open(&error_fatal, errno, log);
-		switches[COUNT] = true;
+		switches[COUNT] = switches[LOG] = true;
 	}
 	memory_region_init_io(&ports, NULL, &operations, NULL, "pt-model", CONTROL_SIZE);
 	memory_region_add_subregion(get_system_io(), CONTROL_PORT, &ports);

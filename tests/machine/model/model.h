@@ -67,6 +67,7 @@ enum model_switch {
 	VMXON,
 	POISON,
 	COUNT,
+	LOG,
 	NO_PT,
 	SWITCHES
 };
