@@ -27,7 +27,7 @@ static struct pt_rules make_rules(const struct recording *recording,
 		.no_branches = ctl & PT_CONFIG_PT && !(ctl & PT_CONFIG_BRANCH),
 		.event_trace = recording->event_trace,
 		.has_mtc = ctl & PT_CONFIG_MTC,
-		.warm_clock = ctl & PT_CONFIG_CYC && !recording->timeless,
+		.warm_clock = (ctl & PT_CONFIG_CYC || wants->ticks) && !recording->timeless,
 		.skip_guests = !recording->raw,
 		.unknown_filters = recording->raw,
 		.max_loops = options->max_loops ?: PT_DEFAULT_MAX_LOOPS,
@@ -44,6 +44,8 @@ static struct pt_rules make_rules(const struct recording *recording,
 	if (wants->period_unit && !rules.quick) {
 		rules.edges = PT_ANY_EDGE;
 		rules.ticks = rules.all_marks = true;
+		/* Any event gives its time to the samples after it. */
+		rules.events = UINT32_MAX;
 	}
 	return rules;
 }

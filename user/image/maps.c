@@ -131,10 +131,15 @@ static void put_in(struct images *images, struct maps *maps, const struct trie *
 	made.region = share(images, shape);
 	/* A region has one address in a space. */
 	twin = trie_get(maps->by_region, (uintptr_t)made.region);
-	if (twin && twin->era < era)
-		take_out(images, maps, layer, twin);
-	else if (twin)
+	if (twin && twin->era < era) {
+		/* What an exec left behind only names old frames, so it gives the shared one up. */
+		struct mapping retired = *twin;
+
+		retired.region = arena_new(arena, shape);
+		*layer = trie_put(arena, *layer, retired.start, arena_new(arena, retired));
+	} else if (twin) {
 		made.region = arena_new(arena, shape);
+	}
 
 	mapping = arena_new(arena, made);
 	*layer = trie_put(arena, *layer, start, mapping);

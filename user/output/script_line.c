@@ -355,8 +355,9 @@ static void print_code(struct printer *printer, const struct line *line)
 	if (fields & FIELD_INSN && printer->styles->options->disassemble)
 		fields = (fields & ~FIELD_INSN) | FIELD_DISASM;
 	if (fields & FIELDS_INSTRUCTION)
-		instruction = instruction_at(
-			line->view, line->last_run ? line->last_run : line->ip.address, line->bits);
+		instruction = line->ending.size ?
+				      line->ending :
+				      instruction_at(line->view, line->ip.address, line->bits);
 	if (fields & FIELD_INSNLEN) {
 		text_string(text, " ilen: ");
 		text_decimal(text, instruction.size, 0);
@@ -365,7 +366,7 @@ static void print_code(struct printer *printer, const struct line *line)
 		text_string(text, " insn:");
 		text_bytes(text, instruction.bytes, instruction.size);
 	}
-	if (fields & FIELD_DISASM && instruction.size && !line->last_run) {
+	if (fields & FIELD_DISASM && instruction.size && !line->ending.size) {
 		text_string(text, "\t\t");
 		print_disassembly(printer, &instruction, line->ip, line->bits);
 	}

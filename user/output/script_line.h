@@ -11,6 +11,12 @@
 
 #define INDENT_STEP 4
 
+struct instruction {
+	u8 bytes[PT_INSTRUCTION_MAX];
+	u8 size; /* 0 if there is none */
+	bool branch;
+};
+
 struct line {
 	const struct style *style;
 	const struct slice *slice;
@@ -21,7 +27,8 @@ struct line {
 	u64 period, weight, physical_address;
 	u64 ipc_instructions, ipc_cycles;
 	struct spot ip, addr;
-	u64 last_run; /* at a start of trace, perf shows the instruction that ended it before */
+	/* At a start of trace, perf shows the instruction that last ended it. */
+	struct instruction ending;
 	s32 cpu, pid, tid;
 	u32 indent, pad;	   /* spaces around the name in a call trace */
 	u32 chain, chain_size;	   /* in printer.chains */
@@ -60,12 +67,6 @@ void print_call_name(struct printer *printer, const struct line *line);
 const char *call_name(const struct line *line);
 
 /* script_code.c */
-struct instruction {
-	u8 bytes[PT_INSTRUCTION_MAX];
-	u8 size; /* 0 if there is none */
-	bool branch;
-};
-
 struct instruction instruction_at(const struct view *view, u64 address, u8 bits);
 void print_disassembly(struct printer *printer, const struct instruction *instruction,
 		       struct spot spot, u8 bits);

@@ -109,8 +109,8 @@ int planner_new(const struct styles *styles, struct planner **result, struct err
 		styles->made[MADE_CYCLES].name ||
 		(styles->made[MADE_BRANCH].fields | styles->made[MADE_INSTRUCTION].fields) &
 			FIELD_IPC;
-	planner->shows_last_run = styles->made[MADE_BRANCH].fields & FIELDS_INSTRUCTION &&
-				  planner->branch_mask & (PT_BRANCH | PT_TRACE_BEGIN);
+	planner->shows_endings = styles->made[MADE_BRANCH].fields & FIELDS_INSTRUCTION &&
+				 planner->branch_mask & (PT_BRANCH | PT_TRACE_BEGIN);
 	planner->runs = allows_runs(planner);
 	planner->switched_off = options->switch_on;
 	for (size_t i = styles->recorded.nr; options->itrace.pebs && i--;) {
@@ -148,7 +148,7 @@ struct wants planner_wants(const struct planner *planner)
 				1 << PT_EVENT_TRANSACTION;
 		wants.ticks = true;
 	}
-	if (planner->shows_last_run)
+	if (planner->shows_endings)
 		wants.edges |= PT_TRACE_END;
 	if (planner->trails.stacks)
 		wants.edges |= TRAIL_STACK_EDGES;
@@ -249,7 +249,7 @@ static bool plan_run(struct planner *planner, const struct slice *slice)
 	}
 	if (!in_time)
 		return true;
-	if (planner->shows_last_run && starts_or_ends_trace(planner, slice))
+	if (planner->shows_endings && starts_or_ends_trace(planner, slice))
 		return false;
 	if (lines && (planner->skipped < planner->options->itrace.skip ||
 		      (planner->options->reltime && !planner->origin)))

@@ -22,7 +22,7 @@ struct graph {
 struct account {
 	struct tally tally;
 	u64 instructions, sampled; /* up to the last edge; up to the last PT_EVENT_SAMPLE */
-	u64 last_run;		   /* the address of the last instruction, if it ended the trace */
+	struct instruction ending; /* the last one, if it ended the trace */
 	u64 skipped;		   /* by samples that --itrace=s passed over */
 	bool reached;		   /* a sample has taken the tally to the end of the next edge */
 	struct effort shown[MADE_CYCLES + 1];
@@ -36,7 +36,7 @@ struct planner {
 	bool instructions; /* each has a line */
 	bool follows;	   /* the threads' trails */
 	bool counts_cycles;
-	bool shows_last_run;
+	bool shows_endings;
 	bool runs; /* the options let whole slices go to the fragment cache */
 	const struct style *switch_on, *switch_off;
 	const struct style *pebs; /* the first event that writes into the trace, if asked for */

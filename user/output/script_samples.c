@@ -186,6 +186,9 @@ static void offer(struct planner *planner, struct line *line, const struct trail
 		return;
 	if (style->branch && style->fields & FIELD_CALLINDENT)
 		set_indent(planner, line, trail);
+	/* The kernel takes on the next thread's mappings before it becomes that thread. */
+	if ((style->chain || style->last_branches) && planner->recording->switch_address)
+		line->view = recording_task_view(planner->recording, line->task, line->tsc, NULL);
 	if (style->chain)
 		plan_chain(planner, line, trail, false);
 	if (style->last_branches)
@@ -250,15 +253,15 @@ static void plan_edge(struct planner *planner, struct account *account, struct l
 		if (edge->flags & planner->branch_mask && !planner_skips(planner, &line)) {
 			line_set_branch(&line, planner->styles, edge);
 			if (edge->flags & PT_TRACE_BEGIN)
-				line.last_run = account->last_run;
+				line.ending = account->ending;
 			add_effort(planner, account, &line, account->instructions);
 			offer(planner, &line, trail);
 		}
 	}
-	if (planner->shows_last_run)
-		account->last_run = edge->flags & PT_TRACE_END && edge->size ?
-					    spot_of(line.view, edge->from).address :
-					    0;
+	account->ending.size = 0;
+	if (planner->shows_endings && edge->flags & PT_TRACE_END && edge->size)
+		account->ending = instruction_at(line.view, spot_of(line.view, edge->from).address,
+						 edge->bits);
 	account->tally.fresh = account->reached = false;
 }
 

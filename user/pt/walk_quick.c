@@ -19,6 +19,10 @@ static void add_branch(struct pt_walker *w, u64 from, struct walk_ip to, u16 fla
 		edge.to = w->space->locate(w->space, to.address);
 	walk_consume(w);
 	walk_add_edge(w, &edge);
+	if (!to.compression)
+		walk_switch_event(w, PT_SWITCH_TRACE_END);
+	else if (!from)
+		walk_switch_event(w, PT_SWITCH_TRACE_BEGIN);
 }
 
 static void end_interrupt(struct pt_walker *w, struct walk_ip ip, bool ends)
