@@ -7,6 +7,7 @@ set -eu -o pipefail
 MACHINE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 TOP=${MACHINE%/tests/machine}
 CACHE=${PTCAP_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ptcap}
+export TOP CACHE
 
 die() {
 	echo "${0##*/}: $*" >&2
