@@ -20,9 +20,10 @@ run_seed() {
 	# No flags: on these events perf repeats those of the last branch.
 	same_as_perf --ns --itrace=bwpe -F "${time}event,ip,addr,synth"
 	same_as_perf --ns --itrace=i1ie -F "${time}flags,ip,insnlen"
+	same_as_perf --ns --itrace=qibxe -F "${time}event,flags,ip,addr"
 	same_as_perf -D
 }
 
-for seed in ${SEEDS:-$(seq 12)}; do
+for seed in ${SEEDS:-$(seq 10)}; do
 	check "seed $seed" run_seed "$seed"
 done

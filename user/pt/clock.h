@@ -106,7 +106,8 @@ static inline void pt_clock_reckon_cycles(struct pt_clock *clock)
 	if (clock->has_cyc || !clock->tracing)
 		return;
 	since = pt_real(clock->now.tsc - clock->mark.tsc) * clock->cycles_per_tick;
-	cycles = clock->mark.cycles + pt_at_least(0, since);
+	/* A whole number of cycles must not lose one to the ratio's rounding. */
+	cycles = clock->mark.cycles + pt_at_least(0, since + 1e-6);
 	if ((s64)(cycles - clock->now.cycles) > 0)
 		clock->now.cycles = cycles;
 }

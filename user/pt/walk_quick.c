@@ -2,10 +2,19 @@
 /* Quick decoding: the addresses in the packets become samples, and no code is read. */
 #include "pt/walk.h"
 
-void walk_quick_sample(struct pt_walker *w, u64 address)
+static void sample(struct pt_walker *w, u64 address, u64 to, u16 flags)
 {
 	w->address = address;
-	walk_event(w, (struct pt_event){ .type = PT_EVENT_SAMPLE, .ip = address, .payload = 1 });
+	walk_event(w, (struct pt_event){ .type = PT_EVENT_SAMPLE,
+					 .flags = flags,
+					 .ip = address,
+					 .to = to,
+					 .payload = 1 });
+}
+
+void walk_quick_sample(struct pt_walker *w, u64 address)
+{
+	sample(w, address, 0, 0);
 }
 
 static void add_branch(struct pt_walker *w, u64 from, struct walk_ip to, u16 flags)
@@ -27,12 +36,33 @@ static void add_branch(struct pt_walker *w, u64 from, struct walk_ip to, u16 fla
 
 static void end_interrupt(struct pt_walker *w, struct walk_ip ip, bool ends)
 {
-	u64 from = w->address;
+	u64 from = w->address, to = ip.compression ? ip.address : 0;
+	u16 flags = PT_BRANCH | (ends || !to ? PT_TRACE_END : 0);
 
-	walk_quick_sample(w, from);
-	add_branch(w, from, ip,
-		   PT_ASYNC | (ip.compression ? PT_CALL | PT_INTERRUPT : 0) |
-			   (ends || !ip.compression ? PT_TRACE_END : 0));
+	if (w->bound.abort)
+		flags |= PT_TX_ABORT;
+	else
+		flags |= PT_ASYNC | (to ? PT_CALL | PT_INTERRUPT : 0);
+	sample(w, from, to, flags);
+	walk_events_with(w, from, to, flags, true);
+	add_branch(w, from, ip, flags);
+}
+
+static void take_fup(struct pt_walker *w, u64 address)
+{
+	bool begins_transaction = w->next_mode & ~w->mode & PT_MODE_IN_TX;
+
+	w->address = address;
+	if (w->state == PT_ON && (w->bound.abort || !(w->bound.alone || w->bound.mode))) {
+		w->state = PT_INTERRUPTED;
+		return;
+	}
+	if (w->state == PT_OVERFLOWED && !w->bound.nr) {
+		w->state = PT_ON;
+		add_branch(w, 0, (struct walk_ip){ address, PT_IP_FULL }, PT_TRACE_BEGIN);
+	}
+	sample(w, address, 0, begins_transaction ? PT_IN_TX : 0);
+	walk_bound_events(w, address);
 }
 
 void walk_quick(struct pt_walker *w, enum pt_token type, struct walk_ip ip)
@@ -42,14 +72,8 @@ void walk_quick(struct pt_walker *w, enum pt_token type, struct walk_ip ip)
 	if (w->rules->quick > 1)
 		return;
 	if (type == PT_TOKEN_FUP) {
-		if (!ip.compression)
-			return;
-		w->address = ip.address;
-		if (w->state == PT_ON && !w->bound.alone)
-			w->state = PT_INTERRUPTED;
-		else
-			walk_quick_sample(w, ip.address);
-		walk_bound_events(w, ip.address);
+		if (ip.compression)
+			take_fup(w, ip.address);
 		return;
 	}
 

@@ -204,9 +204,7 @@ void walk_events_with(struct pt_walker *w, u64 from, u64 to, u16 flags, bool bou
 /* For a FUP that starts no transfer. */
 void walk_bound_events(struct pt_walker *w, u64 address)
 {
-	u16 abort = w->bound.abort ? PT_BRANCH | PT_TX_ABORT : 0;
-
-	walk_events_with(w, address, 0, walk_apply_mode(w) | abort, true);
+	walk_events_with(w, address, 0, walk_apply_mode(w), true);
 }
 
 /* Reports an event now, or when its FUP comes. */
