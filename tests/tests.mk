@@ -61,3 +61,13 @@ demo:
 bench:
 	@tests/setup
 	@tests/bench/run $(BENCH)
+
+# One program as coverage tools, BOLT and Debian's AutoFDO each want it.
+PROFILED := $(addprefix $(O)/workloads/profiled-,plain relocs dwarf4)
+workloads: $(PROFILED)
+$(O)/workloads/profiled-plain: WORKLOAD_FLAGS := -O0
+$(O)/workloads/profiled-relocs: WORKLOAD_FLAGS := -O2 -Wl,--emit-relocs
+$(O)/workloads/profiled-dwarf4: WORKLOAD_FLAGS := -O2 -gdwarf-4 -no-pie
+$(PROFILED): tests/workloads/profiled.c
+	@mkdir -p $(@D)
+	$(CC) -g $(WARNINGS) $(WORKLOAD_FLAGS) -o $@ $<

@@ -171,7 +171,9 @@ bool time_spans_have(const time_spans *spans, u64 time, u64 *until)
 /* The first TSC value whose time is at least @time. */
 static u64 first_tsc(const struct recording *recording, u64 time)
 {
-	u64 low = 0, high = 1ULL << 62;
+	/* A tick can last several nanoseconds, and times must not wrap. */
+	u64 low = 0,
+	    high = (1ULL << 62) / (((u64)recording->clock.mult >> recording->clock.shift) + 1);
 
 	/* The clock's zero is usually negative, and the times near it with it. */
 	while (low < high) {
