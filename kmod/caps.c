@@ -162,7 +162,7 @@ int ptcap_caps_check(const struct ptcap_caps *caps, const struct ptcap_setup *se
 {
 	u64 size = setup->ring_size;
 
-	if (setup->mode < PTCAP_MODE_STREAM || setup->mode > PTCAP_MODE_LINEAR ||
+	if (setup->mode < PTCAP_MODE_STREAM || setup->mode > PTCAP_MODE_LINEAR || setup->flags ||
 	    setup->reserved[0] || setup->reserved[1] || size % PTCAP_PAGE_SIZE ||
 	    setup->wakeup_bytes > size)
 		return -EINVAL;

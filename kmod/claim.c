@@ -5,18 +5,41 @@
  * conflict with PT. It also counts as an active event, so perf's NMI handler answers our PMIs.
  */
 #include <linux/cpu.h>
+#include <linux/cred.h>
 #include <linux/perf_event.h>
+#include <linux/sched/task.h>
 
 #include "claim.h"
+#include "gate.h"
 #include "unit.h"
 
+static u32 pt_pmu_type __ro_after_init;
+static struct cred *kernel_cred __ro_after_init;
 static struct cpumask claimed_cpus;
 
 /* Nests inside the CPU hotplug lock. */
 static DEFINE_MUTEX(bar_lock);
 static unsigned long bars; /* a bit for each reason */
 
-static struct perf_event *claim_from_perf(unsigned int cpu, u32 pt_pmu_type)
+int ptcap_claim_init(void)
+{
+	int type = ptcap_gate_find_pmu("intel_pt");
+
+	if (type < 0) {
+		pr_err("perf has no intel_pt PMU: was a debugger tracing at boot?\n");
+		return type;
+	}
+	pt_pmu_type = type;
+	kernel_cred = prepare_kernel_cred(&init_task);
+	return kernel_cred ? 0 : -ENOMEM;
+}
+
+void ptcap_claim_exit(void)
+{
+	put_cred(kernel_cred);
+}
+
+static struct perf_event *claim_from_perf(unsigned int cpu)
 {
 	struct perf_event_attr attr = {
 		.type = pt_pmu_type,
@@ -24,21 +47,11 @@ static struct perf_event *claim_from_perf(unsigned int cpu, u32 pt_pmu_type)
 		.disabled = 1,
 		.exclude_kernel = 1,
 	};
-	struct perf_event *event;
+	/* perf wants CAP_PERFMON for any CPU-wide event, but this one shows the caller nothing. */
+	const struct cred *own = override_creds(kernel_cred);
+	struct perf_event *event = perf_event_create_kernel_counter(&attr, cpu, NULL, NULL, NULL);
 
-	if (pt_pmu_type < PERF_TYPE_MAX)
-		return ERR_PTR(-ENOENT);
-	event = perf_event_create_kernel_counter(&attr, cpu, NULL, NULL, NULL);
-	if (IS_ERR(event)) {
-		long err = PTR_ERR(event);
-
-		return err == -EBUSY || err == -ENOMEM || err == -ENODEV ? event : ERR_PTR(-ENOENT);
-	}
-	/* The type is assigned at boot, and only user space can look it up. */
-	if (!event->pmu->name || strcmp(event->pmu->name, "intel_pt")) {
-		perf_event_release_kernel(event);
-		return ERR_PTR(-ENOENT);
-	}
+	revert_creds(own);
 	return event;
 }
 
@@ -59,14 +72,14 @@ static int attach(struct ptcap_ring *ring)
 	return err;
 }
 
-int ptcap_claim(struct ptcap_ring *ring, u32 pt_pmu_type)
+int ptcap_claim(struct ptcap_ring *ring)
 {
 	int err;
 
 	if (cpumask_test_and_set_cpu(ring->cpu, &claimed_cpus))
 		return -EADDRINUSE;
 
-	ring->claim = claim_from_perf(ring->cpu, pt_pmu_type);
+	ring->claim = claim_from_perf(ring->cpu);
 	err = PTR_ERR_OR_ZERO(ring->claim);
 	if (!err) {
 		err = attach(ring);

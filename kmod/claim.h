@@ -5,7 +5,11 @@
 
 #include "ring.h"
 
-int ptcap_claim(struct ptcap_ring *ring, u32 pt_pmu_type);
+/* Finds perf's intel_pt PMU, once the gate is registered. */
+int ptcap_claim_init(void);
+void ptcap_claim_exit(void);
+
+int ptcap_claim(struct ptcap_ring *ring);
 /* On return the hardware is as it was found, and no longer knows the ring. */
 void ptcap_unclaim(struct ptcap_ring *ring);
 

@@ -4,6 +4,7 @@
  * so decides for us who may be traced, follows forks, lets go at a setuid exec, and places address
  * filters. We only switch the session's ring on and off.
  */
+#include <linux/device.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
 #include <linux/security.h>
@@ -192,4 +193,19 @@ int ptcap_gate_init(void)
 void ptcap_gate_exit(void)
 {
 	perf_pmu_unregister(&gate_pmu);
+}
+
+/* perf exports no lookup, but all PMUs are devices on the bus that ours is on. */
+int ptcap_gate_find_pmu(const char *name)
+{
+	struct device *device = bus_find_device_by_name(gate_pmu.dev->bus, NULL, name);
+	const struct pmu *pmu;
+	int type;
+
+	if (!device)
+		return -ENODEV;
+	pmu = dev_get_drvdata(device);
+	type = pmu->type;
+	put_device(device);
+	return type;
 }

@@ -6,4 +6,7 @@
 int ptcap_gate_init(void);
 void ptcap_gate_exit(void);
 
+/* The type number of another PMU, or -ENODEV. */
+int ptcap_gate_find_pmu(const char *name);
+
 #endif

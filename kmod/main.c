@@ -6,20 +6,24 @@
 #include <asm/cpufeature.h>
 
 #include "chardev.h"
+#include "claim.h"
 #include "gate.h"
 #include "hw.h"
 #include "netlink.h"
 #include "notify.h"
 #include "unit.h"
 
-/* Set up in this order, and taken down in the reverse. User space gets in by the last three. */
+/* Set up in this order, and taken down in the reverse. */
 static const struct part {
 	int (*init)(void);
 	void (*exit)(void);
 } parts[] = {
-	{ ptcap_unit_init, ptcap_unit_exit },	    { ptcap_notify_init, ptcap_notify_exit },
-	{ ptcap_gate_init, ptcap_gate_exit },	    { ptcap_netlink_init, ptcap_netlink_exit },
-	{ ptcap_chardev_init, ptcap_chardev_exit },
+	{ .init = ptcap_unit_init, .exit = ptcap_unit_exit },
+	{ .init = ptcap_notify_init, .exit = ptcap_notify_exit },
+	{ .init = ptcap_gate_init, .exit = ptcap_gate_exit },
+	{ .init = ptcap_claim_init, .exit = ptcap_claim_exit },
+	{ .init = ptcap_netlink_init, .exit = ptcap_netlink_exit },
+	{ .init = ptcap_chardev_init, .exit = ptcap_chardev_exit },
 };
 
 static const char *__init why_no_pt(void)

@@ -142,7 +142,6 @@ int ptcap_session_setup(struct ptcap_session *session, const struct ptcap_setup 
 	if (err)
 		return err;
 
-	session->pt_pmu_type = setup->pt_pmu_type;
 	session->ring_size = setup->ring_size;
 	session->wakeup_bytes = setup->wakeup_bytes ?: setup->ring_size / 4;
 	/* Pairs with ptcap_session_mode(). */
@@ -175,7 +174,7 @@ int ptcap_session_add_cpu(struct ptcap_session *session, const struct ptcap_cpu 
 	ring = ptcap_ring_alloc(session, arg->cpu, session->ring_size);
 	if (IS_ERR(ring))
 		return PTR_ERR(ring);
-	err = ptcap_claim(ring, session->pt_pmu_type);
+	err = ptcap_claim(ring);
 	if (err) {
 		ptcap_ring_free(ring);
 		return err;

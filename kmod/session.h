@@ -29,7 +29,7 @@ struct ptcap_session {
 	struct ptcap_triggers *triggers;
 
 	/* Written once under the lock, and read without: mode after the rest, a ring when whole. */
-	u32 mode, pt_pmu_type;
+	u32 mode;
 	u64 ctl, ring_size, wakeup_bytes;
 	struct ptcap_ring **rings; /* by CPU */
 	cpumask_var_t cpus;

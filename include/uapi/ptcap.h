@@ -77,7 +77,7 @@ enum ptcap_mode {
 
 struct ptcap_setup {
 	__u32 mode;	    /* enum ptcap_mode */
-	__u32 pt_pmu_type;  /* /sys/bus/event_source/devices/intel_pt/type */
+	__u32 flags;	    /* none yet */
 	__u64 config;	    /* PTCAP_CONFIG_* */
 	__u64 ring_size;    /* bytes for each CPU, any multiple of 4096 */
 	__u64 wakeup_bytes; /* unread bytes that raise POLLIN; 0: a quarter */
@@ -244,8 +244,8 @@ struct ptcap_state {
 /*
  * Allocates the CPU's ring and claims its PT unit, before the first START.
  * EBUSY: perf or another driver has PT. EADDRINUSE: another session has this
- * CPU. EEXIST: this one has. ENODEV: the CPU is offline. ENOENT: pt_pmu_type is
- * not intel_pt. ECONNREFUSED: the CPU refuses TraceEn, as some do under VMX.
+ * CPU. EEXIST: this one has. ENODEV: the CPU is offline.
+ * ECONNREFUSED: the CPU refuses TraceEn, as some do under VMX.
  * EOPNOTSUPP: it came online after the module, and can do less than the caps.
  * EDQUOT: over RLIMIT_MEMLOCK. ENOMEM. EBADFD: out of order. ESHUTDOWN: the
  * machine is suspending or rebooting.

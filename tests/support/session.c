@@ -6,7 +6,6 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
-#include "capture/system.h"
 #include "support/libipt.h"
 
 static const char psb[] = "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82";
@@ -30,11 +29,7 @@ int open_device(void)
 
 struct ptcap_setup numbers_setup(u32 mode, u64 size)
 {
-	u64 type = 0;
-
-	assert_int_equal(read_number(AT_FDCWD, PT_PMU_DIR "/type", &type), 0);
 	return (struct ptcap_setup){ .mode = mode,
-				     .pt_pmu_type = type,
 				     .config = PTCAP_CONFIG_PT | PTCAP_CONFIG_PTW,
 				     .ring_size = size };
 }

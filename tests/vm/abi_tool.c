@@ -36,6 +36,9 @@ static void sizes_pointers_and_padding(void **state __maybe_unused)
 	assert_fails(ioctl(fd, PTCAP_IOC_SETUP, NULL), EFAULT);
 	assert_fails(ioctl(fd, PTCAP_IOC_CAPS, NULL), EFAULT);
 	assert_fails(ioctl(fd, PTCAP_IOC_STOP, 1), EINVAL);
+	setup.flags = 1;
+	assert_fails(ioctl(fd, PTCAP_IOC_SETUP, &setup), EINVAL);
+	setup.flags = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(setup.reserved); i++) {
 		setup.reserved[i] = 1;
 		assert_fails(ioctl(fd, PTCAP_IOC_SETUP, &setup), EINVAL);
@@ -46,21 +49,6 @@ static void sizes_pointers_and_padding(void **state __maybe_unused)
 	assert_fails(add_cpu(fd, 2), ENODEV);
 	assert_fails(add_cpu(fd, UINT32_MAX), ENODEV);
 	close(fd);
-}
-
-static void only_intel_pt_can_be_claimed(void **state __maybe_unused)
-{
-	struct ptcap_setup setup = numbers_setup(PTCAP_MODE_RING, RING);
-	u32 real = setup.pt_pmu_type;
-
-	for (setup.pt_pmu_type = 0; setup.pt_pmu_type < 32; setup.pt_pmu_type++) {
-		int fd = open_device();
-
-		assert_int_equal(ioctl(fd, PTCAP_IOC_SETUP, &setup), 0);
-		assert_int_equal(add_cpu(fd, 0) ? errno : 0,
-				 setup.pt_pmu_type == real ? 0 : ENOENT);
-		close(fd);
-	}
 }
 
 static int map_error(int fd, u64 size, int protection, int flags, u64 offset)
@@ -151,7 +139,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(calls_out_of_order),
 		cmocka_unit_test(sizes_pointers_and_padding),
-		cmocka_unit_test(only_intel_pt_can_be_claimed),
 		cmocka_unit_test(only_the_tail_is_writable),
 		cmocka_unit_test(a_new_ring_holds_nothing_old),
 		cmocka_unit_test(gates_name_a_writable_session),

@@ -89,7 +89,6 @@ static int setup(struct source *source, notice_fn *notice __maybe_unused, struct
 	struct ptcap_caps caps = capabilities(source);
 	struct ptcap_setup request = {
 		.mode = source->overwrite ? PTCAP_MODE_RING : PTCAP_MODE_STREAM,
-		.pt_pmu_type = source->pmu_type,
 		.config = source->config,
 		.ring_size = MAX(source->ring_size, caps.min_ring_size),
 	};
