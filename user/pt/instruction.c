@@ -65,11 +65,23 @@ static void classify(const ZydisDecodedInstruction *decoded, struct pt_instructi
 	}
 }
 
+/* ERETS and ERETU, with which a kernel that uses FRED ends every event, are newer than Zydis 4.0.
+ */
+static bool is_event_return(const u8 *code, size_t size, int bits)
+{
+	return bits == 64 && size >= 4 && (load32(code) | 1) == 0xca010ff3;
+}
+
 bool pt_instruction_decode(const u8 *code, size_t size, int bits, struct pt_instruction *insn)
 {
 	ZydisDecodedInstruction decoded;
 	ZydisDecoder decoder;
 
+	if (is_event_return(code, size, bits)) {
+		*insn = (struct pt_instruction){ .size = 4 };
+		leaves(insn, PT_EXIT_INDIRECT, PT_RETURN | PT_INTERRUPT);
+		return true;
+	}
 	if (bits == 64)
 		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	else if (bits == 32)

@@ -6,6 +6,7 @@
 
 #define EXTENDED 0x02 /* the first byte of every two-byte header */
 #define CYC_MAX 10    /* bytes that hold 64 bits of count */
+#define TRIG_HAS_COUNT 0x40
 
 /* A packet's payload is the little-endian number between its header and its end. */
 struct layout {
@@ -20,10 +21,11 @@ struct layout {
 	[(code) | PT_IP_FULL << 5] = { type, 1, 9 }
 
 static const struct layout by_first_byte[256] = {
-	IP_LAYOUTS(0x01, PT_PACKET_PGD),  IP_LAYOUTS(0x0d, PT_PACKET_TIP),
-	IP_LAYOUTS(0x11, PT_PACKET_PGE),  IP_LAYOUTS(0x1d, PT_PACKET_FUP),
-	[0x00] = { PT_PACKET_PAD, 1, 1 }, [0x19] = { PT_PACKET_TSC, 1, 8 },
-	[0x59] = { PT_PACKET_MTC, 1, 2 }, [0x99] = { PT_PACKET_MODE_EXEC, 1, 2 },
+	IP_LAYOUTS(0x01, PT_PACKET_PGD),   IP_LAYOUTS(0x0d, PT_PACKET_TIP),
+	IP_LAYOUTS(0x11, PT_PACKET_PGE),   IP_LAYOUTS(0x1d, PT_PACKET_FUP),
+	[0x00] = { PT_PACKET_PAD, 1, 1 },  [0x19] = { PT_PACKET_TSC, 1, 8 },
+	[0x59] = { PT_PACKET_MTC, 1, 2 },  [0x99] = { PT_PACKET_MODE_EXEC, 1, 2 },
+	[0xd9] = { PT_PACKET_TRIG, 2, 3 },
 };
 
 static const struct layout by_second_byte[256] = {
@@ -131,6 +133,11 @@ static bool split_fields(const u8 *data, struct pt_packet *packet)
 	case PT_PACKET_BEP:
 		packet->fup = data[1] >> 7;
 		break;
+	case PT_PACKET_TRIG:
+		packet->fup = data[1] >> 7;
+		packet->detail = packet->payload >> 8;
+		packet->payload &= 0xff;
+		break;
 	case PT_PACKET_BBP:
 		packet->detail = packet->payload & 0x80 ? 4 : 8;
 		packet->payload &= 0x1f;
@@ -170,6 +177,8 @@ static bool parse(const u8 *data, size_t size, u8 item_size, struct pt_packet *p
 	} else {
 		layout = by_first_byte[data[0]];
 	}
+	if (layout.type == PT_PACKET_TRIG && size > 1 && data[1] & TRIG_HAS_COUNT)
+		layout.size += 2;
 	if (layout.size > size)
 		return false;
 	*packet = (struct pt_packet){
@@ -255,6 +264,8 @@ size_t pt_packet_text(const struct pt_packet *packet, char text[PT_PACKET_TEXT_M
 		return say("BIP ID 0x%02x Value " HEX, detail, value);
 	case PT_PACKET_CFE:
 		return say("CFE IP:%d Type 0x%02x Vector " HEX, packet->fup, detail, value);
+	case PT_PACKET_TRIG:
+		return say("TRIG IP:%d Triggers " HEX " Count %d", packet->fup, value, detail);
 	case PT_PACKET_EVD:
 		return say("EVD Type 0x%02x Payload " HEX, detail, value);
 	default:

@@ -39,8 +39,9 @@ enum pt_packet_type {
 	PT_PACKET_BBP,	 /* the block's type; the size of its items */
 	PT_PACKET_BIP,	 /* the value; the item's number */
 	PT_PACKET_BEP,
-	PT_PACKET_CFE, /* the vector; the event's type */
-	PT_PACKET_EVD, /* the value; its type */
+	PT_PACKET_CFE,	/* the vector; the event's type */
+	PT_PACKET_EVD,	/* the value; its type */
+	PT_PACKET_TRIG, /* the triggers that fired; instructions since the last anchor */
 };
 
 /* The top three bits of a header that an IP follows. */
@@ -59,7 +60,7 @@ enum pt_compression {
 struct pt_packet {
 	u8 type;  /* enum pt_packet_type */
 	u8 size;  /* 1 for a bad one */
-	bool fup; /* PTW, EXSTOP, BEP and CFE: a FUP with the address follows */
+	bool fup; /* PTW, EXSTOP, BEP, CFE and TRIG: a FUP with the address follows */
 	u16 detail;
 	u64 payload;
 };
@@ -75,6 +76,17 @@ bool pt_packet_parse(const u8 *data, size_t size, u8 *item_size, struct pt_packe
 static inline bool pt_is_status(enum pt_packet_type type)
 {
 	return type == PT_PACKET_PAD || (type >= PT_PACKET_FUP && type <= PT_PACKET_MNT);
+}
+
+#define PT_OVF_BYTES 0xf302
+
+/*
+ * Whether an OVF has replaced the rest of the CYC at @data: erratum SKD007. Read as they stand, the
+ * bytes would be two short CYCs in a row, which no CPU sends.
+ */
+static inline bool pt_cyc_is_cut(const u8 *data, size_t size)
+{
+	return size > 2 && (data[0] & 7) == 7 && load16(data + 1) == PT_OVF_BYTES;
 }
 
 /* Whether the TMA at @data has reserved bits set. A stray byte then follows: erratum SKZ84. */

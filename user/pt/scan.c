@@ -54,9 +54,7 @@ static void skip_debris(const struct pt_scanner *scanner, size_t at, struct pt_p
 	const u8 *data = scanner->data + at;
 	const size_t left = scanner->size - at;
 
-	/* Read as they stand, these bytes would be two short CYCs in a row, which no CPU sends. */
-	if (scanner->errata & PT_SKD007 && packet->type == PT_PACKET_CYC && packet->size == 2 &&
-	    left > 2 && load16(data + 1) == PT_OVF_BYTES)
+	if (scanner->errata & PT_SKD007 && pt_cyc_is_cut(data, left))
 		*packet = (struct pt_packet){ .type = PT_PACKET_PAD, .size = 1 };
 	/* The corruption shows only when it reaches reserved bits. */
 	if (scanner->errata & PT_SKZ84 && packet->type == PT_PACKET_TMA && left > packet->size &&

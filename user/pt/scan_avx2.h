@@ -5,8 +5,6 @@
 
 #include "pt/scan.h"
 
-#define PT_OVF_BYTES 0xf302
-
 /* GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2 in the environment makes this false. */
 bool pt_scan_has_avx2(void);
 

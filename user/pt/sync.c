@@ -63,6 +63,8 @@ struct pt_psb pt_read_psb(const u8 *data, size_t size, size_t offset)
 			psb.tsc = packet.payload;
 		} else if (packet.type == PT_PACKET_TMA && psb.end + packet.size < size) {
 			packet.size += pt_tma_is_corrupt(data + psb.end);
+		} else if (pt_cyc_is_cut(data + psb.end, size - psb.end)) {
+			packet.size = 1;
 		} else if (packet.type == PT_PACKET_FUP) {
 			psb.has_ip = packet.detail != PT_IP_SUPPRESSED;
 			psb.ip = pt_packet_ip(&packet, psb.ip);

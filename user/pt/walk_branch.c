@@ -7,6 +7,7 @@
 #define STEP_CALLS 4
 
 #define TNT_MAX 47 /* outcomes in a packet */
+#define REACH_BLOCKS 1024
 
 static const struct location nowhere;
 
@@ -326,6 +327,25 @@ void walk_settle(struct pt_walker *w, u64 address)
 	walk_enter(w, address);
 }
 
+/* Whether the code leads to @address with no branch that needs a packet. Nothing is walked. */
+static bool within_reach(struct pt_walker *w, u64 address)
+{
+	struct location goal = w->space->locate(w->space, address);
+	const struct pt_block *block = walk_current(w);
+
+	for (int i = 0; i < REACH_BLOCKS; i++) {
+		struct location next;
+
+		if (pt_block_index(block, goal) >= 0)
+			return true;
+		if (block->exit >= PT_EXIT_CONDITIONAL)
+			return false;
+		next = walk_target(w, block, block->exit == PT_EXIT_DIRECT);
+		block = pt_code_block(w->code, pt_walker_block(w, space_address(w->space, next)));
+	}
+	return true;
+}
+
 void walk_fup(struct pt_walker *w, struct walk_ip ip)
 {
 	if (!ip.compression || w->state == PT_GUEST)
@@ -344,6 +364,10 @@ void walk_fup(struct pt_walker *w, struct walk_ip ip)
 		return;
 	}
 
+	/* The last branch before an abort may have been misreported, which shows only here. */
+	if (w->bound.abort && pt_errata(w->rules->config.cpu) & PT_BDM64 && !w->nr_held &&
+	    !within_reach(w, ip.address))
+		walk_enter(w, ip.address);
 	if (!walk_reach(w, ip.address))
 		return;
 	if ((w->bound.alone || w->bound.mode) && !w->bound.abort) {

@@ -344,7 +344,13 @@ void walk_other(struct pt_walker *w, size_t offset)
 	case PT_PACKET_PWRE:
 		power(w, &packet);
 		break;
+	case PT_PACKET_TRIG:
+		w->bound.alone |= packet.fup;
+		break;
 	case PT_PACKET_EXSTOP:
+		/* No FUP is coming for the MWAIT before it. */
+		if (!packet.fup && w->bound.alone)
+			walk_events_with(w, walk_address(w), 0, 0, true);
 		report_packet(w, PT_EVENT_EXSTOP, 0, packet.fup);
 		break;
 	case PT_PACKET_PWRX:
