@@ -113,10 +113,12 @@ static const struct space *space_at(const struct pt_chunk *pt, u64 tsc, u64 *unt
 	u64 task_until = TSC_NEVER;
 	const struct view *view;
 
+	if (chunk->recording->timeless)
+		tsc = pt->tsc;
 	if (!task)
 		task = recording_current(chunk->recording, chunk->stream, tsc, &task_until);
 	view = recording_task_view(chunk->recording, task, tsc, until);
-	*until = MIN(*until, task_until);
+	*until = chunk->recording->timeless ? TSC_NEVER : MIN(*until, task_until);
 	return &view->space;
 }
 
@@ -146,6 +148,7 @@ static void describe(struct chunk *chunk, const struct cutter *cutter, const str
 	chunk->task = piece->task;
 	chunk->time = piece->time;
 	chunk->stretch = cutter->stretch;
+	chunk->first = cutter->stretch != cutter->last_stretch;
 	chunk->borrowed = false;
 	chunk->pt.data = span->data + lead;
 	chunk->pt.size = end - lead;
@@ -161,6 +164,32 @@ static void describe(struct chunk *chunk, const struct cutter *cutter, const str
 		end < span->size ? psb_tsc(span, end, piece->reference, TSC_NEVER) : TSC_NEVER;
 }
 
+static bool find_seams(struct chunk *chunk, const struct cutter *cutter, size_t end)
+{
+	size_t at = piece_at(cutter, cutter->piece)->size - cutter->offset;
+	const struct piece *piece;
+
+	chunk->seams.nr = 0;
+	for (size_t i = cutter->piece + 1; at < end && (piece = piece_at(cutter, i)); i++) {
+		size_t start = MAX(at, cutter->lead);
+
+		if (!array_push(&chunk->seams,
+				(struct seam){ start - cutter->lead, piece->offset + start - at }))
+			return false;
+		at += piece->size;
+	}
+	return true;
+}
+
+u64 chunk_offset(const struct chunk *chunk, size_t at)
+{
+	for (size_t i = chunk->seams.nr; i--;) {
+		if (chunk->seams.at[i].at <= at)
+			return chunk->seams.at[i].offset + at - chunk->seams.at[i].at;
+	}
+	return chunk->pt.offset + at;
+}
+
 int cutter_next(struct cutter *cutter, struct chunk *chunk)
 {
 	const struct recording *recording = cutter->recording;
@@ -172,7 +201,7 @@ int cutter_next(struct cutter *cutter, struct chunk *chunk)
 		return chunk->copy.failed ? -ENOMEM : 0;
 	span = open_span(cutter, &chunk->copy);
 	end = find_psb(cutter, &span, cutter->lead + cutter->min_size, &at_end);
-	if (chunk->copy.failed)
+	if (chunk->copy.failed || !find_seams(chunk, cutter, end))
 		return -ENOMEM;
 
 	describe(chunk, cutter, &span, end);
@@ -185,6 +214,7 @@ int cutter_next(struct cutter *cutter, struct chunk *chunk)
 		return 1;
 
 	cutter->tsc = chunk->pt.tsc;
+	cutter->last_stretch = cutter->stretch;
 	cutter->synced = end < span.size;
 	kept = end;
 	if (cutter->synced && cutter->history) {
@@ -204,5 +234,6 @@ void chunk_free(struct chunk *chunk)
 		return;
 	pt_flow_free(&chunk->pt.flow);
 	buffer_free(&chunk->copy);
+	free(chunk->seams.at);
 	free(chunk);
 }

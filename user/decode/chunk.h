@@ -7,6 +7,12 @@
 #include "decode/recording.h"
 #include "pt/rules.h"
 
+/* Where a later piece starts within a chunk. perf counts the padding before it. */
+struct seam {
+	size_t at;
+	u64 offset;
+};
+
 struct chunk {
 	struct pt_chunk pt;
 	const struct recording *recording;
@@ -19,21 +25,23 @@ struct chunk {
 	bool open;
 	bool borrowed;	    /* it belongs to another shard */
 	struct buffer copy; /* its bytes, if they lie in several pieces */
-	struct job *job;    /* that decodes it, until that is known to be done */
+	ARRAY(struct seam) seams;
+	bool first;	 /* of its stretch */
+	struct job *job; /* that decodes it, until that is known to be done */
 	struct chunk *next;
 };
 
 struct cutter {
 	const struct recording *recording;
 	const struct stream *stream;
-	size_t min_size;      /* of a chunk */
-	size_t history;	      /* each chunk can look back at least this far, to a PSB */
-	size_t piece, offset; /* where the next chunk's history starts */
-	size_t lead;	      /* from there to its PSB */
-	bool synced;	      /* there is such a PSB */
-	u32 stretch;
-	u64 tsc;     /* of the last chunk */
-	u64 skipped; /* bytes with no PSB before them */
+	size_t min_size;	   /* of a chunk */
+	size_t history;		   /* each chunk can look back at least this far, to a PSB */
+	size_t piece, offset;	   /* where the next chunk's history starts */
+	size_t lead;		   /* from there to its PSB */
+	bool synced;		   /* there is such a PSB */
+	u32 stretch, last_stretch; /* of the next chunk, and of the one before */
+	u64 tsc;		   /* of the last chunk */
+	u64 skipped;		   /* bytes with no PSB before them */
 };
 
 /*
@@ -44,6 +52,9 @@ int cutter_next(struct cutter *cutter, struct chunk *chunk);
 
 /* Does the address space stay the same throughout? Then walking it needs no time. */
 bool chunk_is_steady(const struct chunk *chunk);
+
+/* The place of a byte of the chunk in its stream, as perf counts. */
+u64 chunk_offset(const struct chunk *chunk, size_t at);
 
 void chunk_free(struct chunk *chunk);
 

@@ -29,6 +29,7 @@ struct slice {
 	const struct view *view;
 	u64 time;      /* in a timeless recording, the time to show */
 	u32 stretch;   /* changes where the stream does not continue, as between snapshots */
+	bool opens;    /* the PSB that its stretch starts with */
 	bool repeated; /* an error for a missing file that has had two, after which perf is silent
 			*/
 };

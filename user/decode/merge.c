@@ -30,6 +30,23 @@ static void raise_marks(struct pt_flow *flow, size_t first, u64 floor)
 		flow->marks.at[i].tsc = floor;
 }
 
+/* Periods and cycles need the trace's clock even where it orders nothing. */
+static void hide_times(struct chunk *chunk)
+{
+	for (size_t i = 0; i < chunk->pt.flow.marks.nr; i++)
+		chunk->pt.flow.marks.at[i].tsc = chunk->pt.tsc;
+}
+
+static void place_psbs(struct chunk *chunk)
+{
+	for (size_t i = 0; i < chunk->pt.flow.events.nr; i++) {
+		struct pt_event *event = &chunk->pt.flow.events.at[i];
+
+		if (event->type == PT_EVENT_PSB)
+			event->payload = chunk_offset(chunk, event->payload - chunk->pt.offset);
+	}
+}
+
 static void add_totals(struct merge *merge, const struct chunk *chunk)
 {
 	const struct decode_options *options = merge->supply->options;
@@ -58,6 +75,10 @@ static int load(struct merge *merge, struct track *track)
 		return -ENOMEM;
 	if (!merge->recording->timeless)
 		raise_marks(&chunk->pt.flow, 0, track->floor);
+	else if (chunk->pt.timed)
+		hide_times(chunk);
+	if (chunk->seams.nr)
+		place_psbs(chunk);
 	track->slice.flow = &chunk->pt.flow;
 	track->slice.stretch = chunk->stretch;
 	track->slice.time = chunk->time;
@@ -148,6 +169,10 @@ static int take_event(struct merge *merge, struct track *track, const struct pt_
 		if (track->ratio == (u8)event->payload)
 			return 0;
 		track->ratio = event->payload;
+		break;
+	case PT_EVENT_PSB:
+		slice.opens =
+			track->chunk->first && event->payload == chunk_offset(track->chunk, 0);
 		break;
 	case PT_EVENT_GUEST:
 		merge->totals->guest_spans += !merge->muted;

@@ -62,21 +62,28 @@ static void copy_marks(struct pass *pass, bool at_branch)
 	}
 }
 
+/* Moves on to the edge with the instruction that brings the flow's count to @count. */
+static const struct pt_edge *find_edge(struct pass *pass, u32 count)
+{
+	for (; pass->edge < pass->in->edges.nr; pass->edge++) {
+		const struct pt_edge *edge = &pass->edges[pass->in->edges.at[pass->edge]];
+
+		if (pass->before + edge->instructions >= count)
+			return edge;
+		pass->before += edge->instructions;
+	}
+	return NULL;
+}
+
 /* Samples the instruction that brings the flow's count to @count. */
 static void sample(struct pass *pass, u32 count)
 {
 	struct pt_event event = { .type = PT_EVENT_SAMPLE, .payload = count - pass->last };
-	const struct pt_edge *edge = NULL;
+	const struct pt_edge *edge = find_edge(pass, count);
 	struct pt_block block;
 	bool at_branch;
 
-	for (; pass->edge < pass->in->edges.nr; pass->edge++) {
-		edge = &pass->edges[pass->in->edges.at[pass->edge]];
-		if (pass->before + edge->instructions >= count)
-			break;
-		pass->before += edge->instructions;
-	}
-	if (!edge || pass->edge == pass->in->edges.nr)
+	if (!edge)
 		return;
 
 	at_branch = edge->size && pass->before + edge->instructions == count;
@@ -114,12 +121,18 @@ static void sample_span(struct sampler *sampler, struct pass *pass, u64 period, 
 		if (window > sampler->window && sampler->running) {
 			next = count + 1;
 		} else {
-			if (window > sampler->window) {
-				sampler->window = window;
-				sampler->running = true;
-				now--;
+			const struct pt_edge *edge =
+				sampler->running ? NULL : find_edge(pass, count + 1);
+			u32 edge_end = edge ? pass->before + edge->instructions : end;
+
+			sampler->running |= window > sampler->window;
+			sampler->window = MAX(sampler->window, window);
+			next = count + (window < sampler->window ? period : window + period - now);
+			/* Until a period has begun, perf looks again at every branch. */
+			if (edge && next > edge_end) {
+				count = edge_end;
+				continue;
 			}
-			next = count + (sampler->window + period - now);
 		}
 		if (next > end)
 			break;
@@ -133,7 +146,7 @@ static void sample_span(struct sampler *sampler, struct pass *pass, u64 period, 
 static void sample_by_time(struct sampler *sampler, struct pass *pass, u64 period, u32 instructions)
 {
 	const struct pt_flow *in = pass->in;
-	u64 base = in->marks.at[0].tsc;
+	u64 base = sampler->clock;
 	size_t stop = 0;
 	u32 count = 0;
 
@@ -151,9 +164,10 @@ static void sample_by_time(struct sampler *sampler, struct pass *pass, u64 perio
 		if (tick) {
 			count = pass->before = tick->instructions;
 			pass->edge = tick->edge;
-			base = tick->tsc - count;
+			base = tick->tsc ? tick->tsc - count : base;
 		}
 	}
+	sampler->clock = base + instructions;
 }
 
 bool sampler_apply(struct sampler *sampler, const struct wants *wants, const struct pt_edge *edges,

@@ -8,6 +8,7 @@
 /* Zeroed at the start of the stream. */
 struct sampler {
 	u64 since;    /* instructions since the last sample */
+	u64 clock;    /* at the end of the last flow */
 	u64 window;   /* start of the last period of time that has been dealt with */
 	bool running; /* tracing has not ended since a period began */
 };

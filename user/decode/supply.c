@@ -32,6 +32,8 @@ static bool needs_time(const struct supply *supply, const struct chunk *chunk)
 {
 	u32 timeless_events = PT_INTERNAL_EVENTS | 1U << PT_EVENT_ERROR | 1U << PT_EVENT_GUEST;
 
+	if (supply->code.rules->ticks)
+		return true;
 	return !supply->recording->timeless &&
 	       (lists_edges(supply) || supply->code.rules->events & ~timeless_events ||
 		!chunk_is_steady(chunk));

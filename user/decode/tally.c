@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "decode/tally.h"
 
-/* Takes in the readings from before the edge at @position, up to @tsc. Each flow counts from 0. */
-static void read_clock(struct tally *tally, const struct pt_flow *flow, u32 position, u64 tsc,
+/* Takes in those of the first @ticks that precede the edge at @position. Each flow counts from 0.
+ */
+static void read_clock(struct tally *tally, const struct pt_flow *flow, u32 position, size_t ticks,
 		       bool resumes)
 {
 	if (tally->flow_data != flow->data || position < tally->position) {
@@ -14,10 +15,10 @@ static void read_clock(struct tally *tally, const struct pt_flow *flow, u32 posi
 	tally->position = position;
 	if (flow->ticks.nr)
 		tally->flow_end = tally->flow_start + flow->ticks.at[flow->ticks.nr - 1].cycles;
-	for (; tally->tick < flow->ticks.nr; tally->tick++) {
+	for (; tally->tick < ticks; tally->tick++) {
 		const struct pt_tick *tick = &flow->ticks.at[tally->tick];
 
-		if (tick->edge > position || (tick->edge == position && tick->tsc > tsc))
+		if (tick->edge > position)
 			break;
 		/* While code runs, a reading that counts no cycles says nothing about them. */
 		tally->pending |= resumes || tally->flow_start + tick->cycles != tally->read;
@@ -40,13 +41,14 @@ void tally_edge(struct tally *tally, const struct slice *slice, u32 position,
 	tally->fresh = false;
 	if (!edge->conditional && !edge->indirect && !(edge->flags & PT_TRACE_END))
 		return;
-	read_clock(tally, slice->flow, position, TSC_NEVER, edge->flags & PT_TRACE_BEGIN);
+	read_clock(tally, slice->flow, position, slice->flow->ticks.nr,
+		   edge->flags & PT_TRACE_BEGIN);
 	catch_up(tally, reported || edge->flags & PT_BRANCH);
 }
 
 void tally_event(struct tally *tally, const struct slice *slice)
 {
-	read_clock(tally, slice->flow, slice->begin, slice->mark->tsc,
+	read_clock(tally, slice->flow, slice->begin, slice->event->ticks,
 		   slice->event->type == PT_EVENT_PSB);
 	catch_up(tally, true);
 }

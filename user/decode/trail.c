@@ -146,7 +146,8 @@ static bool follow_ring(const struct trails *all, struct trail *trail, const str
 bool trail_follow(struct trails *all, struct trail *trail, const struct pt_edge *edges,
 		  const struct slice *slice, u32 begin, u32 end, u32 *depths)
 {
-	if (trail->stream != slice->stream || trail->stretch != slice->stretch) {
+	if (trail->stream != slice->stream ||
+	    (trail->stretch != slice->stretch && !all->through_gaps)) {
 		trail->stream = slice->stream;
 		trail->stretch = slice->stretch;
 		trail->depth = 0;

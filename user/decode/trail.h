@@ -33,11 +33,12 @@ struct trail {
 	u64 branches; /* ever put into the ring */
 };
 
-/* Set the first three members of a zeroed one. */
+/* Set the first four members of a zeroed one. */
 struct trails {
 	const struct recording *recording;
 	bool stacks;
 	u32 ring_size;
+	bool through_gaps; /* keep them where a ring lost data, as perf does */
 	ARRAY(struct trail *) tasks, idle;
 	ARRAY(struct stack_step) steps;
 };

@@ -22,8 +22,9 @@ struct line {
 	const struct slice *slice;
 	const struct task *task;
 	const struct view *view;
-	u64 tsc;  /* picks the task's name */
-	u64 time; /* as shown */
+	u64 tsc;     /* picks the task's name */
+	u64 time;    /* as shown */
+	u64 payload; /* of its PT event */
 	u64 period, weight, physical_address;
 	u64 ipc_instructions, ipc_cycles;
 	struct spot ip, addr;

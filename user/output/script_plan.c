@@ -71,6 +71,7 @@ static void choose_trails(struct planner *planner)
 			    (itrace->add_last_branches || (pebs && itrace->last_branches));
 	}
 	planner->trails.recording = planner->recording;
+	planner->trails.through_gaps = !joins_snapshots(planner->recording);
 	planner->trails.stacks = chains || indents(planner) || planner->options->graph_functions.nr;
 	if (branches)
 		planner->trails.ring_size = itrace->last_branches_size;

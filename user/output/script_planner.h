@@ -23,6 +23,7 @@ struct account {
 	struct tally tally;
 	u64 instructions, sampled; /* up to the last edge; up to the last PT_EVENT_SAMPLE */
 	struct instruction ending; /* the last one, if it ended the trace */
+	u64 psb;		   /* the offset last shown */
 	u64 skipped;		   /* by samples that --itrace=s passed over */
 	bool reached;		   /* a sample has taken the tally to the end of the next edge */
 	struct effort shown[MADE_CYCLES + 1];
@@ -87,6 +88,12 @@ static inline u32 call_padding(u32 *column, u32 end)
 
 	*column = moves ? (end + 4 + 31) & ~31U : *column;
 	return *column - end;
+}
+
+/* Only then does perf know that a stream has breaks. */
+static inline bool joins_snapshots(const struct recording *recording)
+{
+	return recording->snapshots || recording->aux_samples;
 }
 
 static inline void planner_add(struct planner *planner, struct item item)

@@ -98,6 +98,11 @@ static s32 subject_of(const struct sideband *sideband)
 	case PERF_RECORD_COMM:
 		return (s32)((const struct record_thread *)record)->tid;
 	case PERF_RECORD_FORK:
+		/* A thread from before the recording has no time at which it still lacks its name.
+		 */
+		if (!sideband->time)
+			return (s32)((const struct record_task *)record)->ptid;
+		__attribute__((fallthrough));
 	case PERF_RECORD_EXIT:
 		return (s32)((const struct record_task *)record)->tid;
 	default:
@@ -127,6 +132,8 @@ void plan_record(struct planner *planner, const struct slice *slice)
 		return;
 	line.task = recording_task(planner->recording, subject_of(sideband), line.tsc);
 	line.view = recording_task_view(planner->recording, line.task, line.tsc, NULL);
+	if (!(line.style->attr.sample_type & PERF_SAMPLE_TIME) && type != PERF_RECORD_SAMPLE)
+		line.time = UINT64_MAX;
 	if (type == PERF_RECORD_SAMPLE)
 		plan_sample(planner, &line);
 	else if (selects_cpu(&planner->options->selection, line.cpu) && planner_count(planner))

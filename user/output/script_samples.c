@@ -345,6 +345,12 @@ void plan_event(struct planner *planner, const struct slice *slice)
 	line.flags = event->flags & ~PT_ANY_EDGE;
 	if (event->flags & PT_CONDITIONAL)
 		line.flags |= PT_BRANCH;
+	line.payload = event->payload;
+	/* perf does not note the offset of a PSB that it had to search for. */
+	if (slice->opens && (joins_snapshots(planner->recording) || slice->stretch == 1))
+		line.payload = account->psb;
+	if (event->type == PT_EVENT_PSB)
+		account->psb = line.payload;
 	if (event->type == PT_EVENT_SAMPLE)
 		plan_sample(planner, account, &line);
 	else if (line.style->name && planner_in_time(planner, line.time) &&

@@ -81,7 +81,7 @@ void print_synth(struct printer *printer, const struct line *line)
 {
 	const struct pt_event *event = line->slice->event;
 	struct text *text = printer->text;
-	u64 payload = event->payload;
+	u64 payload = line->payload;
 	size_t start = text->nr;
 
 	switch (event->type) {

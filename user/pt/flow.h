@@ -97,6 +97,7 @@ struct pt_event {
 	bool has_ip; /* the packet asked for the exact address */
 	u16 flags;   /* enum pt_flag */
 	u32 mark;
+	u32 ticks; /* how many came before it */
 	u64 ip;
 	u64 to; /* where the branch that it came with went, or 0 */
 	union {

@@ -50,6 +50,7 @@ static void push_event(struct pt_walker *w, struct pt_event event)
 	w->watch.pinned = true;
 	w->step.impure = true;
 	event.mark = w->flow->marks.nr - 1;
+	event.ticks = w->flow->ticks.nr;
 	if (w->rules->events & 1U << event.type && !w->chunk->failed &&
 	    !array_push(&w->flow->events, event))
 		walk_out_of_memory(w);
