@@ -58,6 +58,9 @@ workload() {
 		command=(bash -c 'for ((i = 0; i < $0; i++)); do s=${s: -40}$((i * i)); done'
 			"$(pick 14000 1400)")
 		;;
+	ls)
+		command=(ls /)
+		;;
 	tiny)
 		command=(true)
 		;;
