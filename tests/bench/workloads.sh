@@ -13,13 +13,14 @@ workload() {
 
 	case $1 in
 	cc1)
-		pick 'user/pt/packet.c user/pt/clock.c tests/workloads/branches.c' tests/workloads/i386.c |
+		pick 'user/pt/packet.c user/pt/clock.c' tests/workloads/i386.c |
 			env -C "$TOP" xargs cat | gcc -E -D_GNU_SOURCE -I"$TOP/user" -o input.i -
 		command=("$(gcc -print-prog-name=cc1)" -quiet -fpreprocessed "$(pick -O2 -O0)" -g
 			-o /dev/null input.i)
 		;;
 	python)
-		command=(/usr/bin/python3 -S -m ast "/usr/lib/python3.11/$(pick _pydecimal keyword).py")
+		pick 'tarfile.py textwrap.py' keyword.py | env -C /usr/lib/python3.11 xargs cat >input.py
+		command=(/usr/bin/python3 -S -m ast input.py)
 		;;
 	xz)
 		head -c "$(pick 800K 60K)" /bin/bash >input
