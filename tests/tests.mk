@@ -28,6 +28,12 @@ $(O)/workloads/%: tests/workloads/%.c
 	@mkdir -p $(@D)
 	$(CC) -O1 -g -pthread $(WARNINGS) $(WORKLOAD_FLAGS) -o $@ $<
 
+$(O)/workloads/stacks: WORKLOAD_FLAGS := -O2 -no-pie -fcf-protection -Wl,-z,ibtplt
+workloads: $(O)/workloads/throws
+$(O)/workloads/throws: tests/workloads/throws.cc
+	@mkdir -p $(@D)
+	$(CXX) -O2 -g $(WARNINGS) -o $@ $<
+
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/*_fuzz.c))
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 

@@ -10,6 +10,8 @@
 
 #define DEFAULT_LOG_SIZE 16384
 #define DEFAULT_MAX_LOOPS 100000
+#define DEFAULT_SAMPLES_CONTEXT (10 * NSEC_PER_USEC)
+#define SCRIPTS "scripts."
 #define MAX_LOG_SIZE GIB
 #define MAX_LINE (16 * 1024)
 
@@ -66,6 +68,37 @@ static int set_buildid_dir(struct config *config, const char *text, struct error
 	return 0;
 }
 
+static int set_text(char *to, size_t room, const char *text, struct error *err)
+{
+	if ((size_t)snprintf(to, room, "%s", text) >= room)
+		return failure(err, E2BIG, "it is over the limit of %zu bytes", room - 1);
+	return 0;
+}
+
+static int set_sort_order(struct config *config, const char *text, struct error *err)
+{
+	return set_text(config->sort_order, sizeof(config->sort_order), text, err);
+}
+
+static int set_samples_context(struct config *config, const char *text, struct error *err)
+{
+	return parse_duration(text, 1, &config->samples_context, err);
+}
+
+/* A later one replaces an earlier of the same name. */
+static int set_script(struct config *config, const char *name, const char *text, struct error *err)
+{
+	struct config_script *script = config->scripts;
+
+	while (script < config->scripts + config->nr_scripts && strcmp(script->name, name) != 0)
+		script++;
+	if (script == config->scripts + CONFIG_MAX_SCRIPTS)
+		return failure(err, E2BIG, "there are more than %d scripts", CONFIG_MAX_SCRIPTS);
+	config->nr_scripts += script == config->scripts + config->nr_scripts;
+	snprintf(script->name, sizeof(script->name), "%s", name);
+	return set_text(script->command, sizeof(script->command), text, err);
+}
+
 static const struct key {
 	const char *name;
 	int (*set)(struct config *config, const char *text, struct error *err);
@@ -75,6 +108,9 @@ static const struct key {
 	{ "intel-pt.max-loops", set_max_loops, "" },
 	{ "intel-pt.mispred-all", set_mispred_all, "true" },
 	{ "buildid.dir", set_buildid_dir, "" },
+	{ "report.sort_order", set_sort_order, "" },
+	{ "samples.context", set_samples_context, "" },
+	{ SCRIPTS "NAME", NULL, "" },
 };
 
 static char *trim(char *text)
@@ -91,9 +127,26 @@ static char *trim(char *text)
 static const struct key *find_key(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (!strcasecmp(name, keys[i].name))
+		if (!strncasecmp(name, keys[i].name, keys[i].set ? MAX_LINE : strlen(SCRIPTS)))
 			return &keys[i];
 	return NULL;
+}
+
+static int set_key(struct config *config, const char *name, const char *text, struct error *err)
+{
+	const struct key *key = find_key(name);
+
+	return key->set ? key->set(config, text, err) :
+			  set_script(config, name + strlen(SCRIPTS), text, err);
+}
+
+static int unknown_key(const char *name, struct error *err)
+{
+	char known[256], *end = known;
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		end = stpcpy(stpcpy(end, i ? ", " : ""), keys[i].name);
+	return failure(err, EINVAL, "unknown key '%s'; the keys are %s", name, known);
 }
 
 /* Drops the quotes, and a comment outside them. */
@@ -153,11 +206,12 @@ static int take_setting(void *context, const char *section, const char *name, co
 
 	snprintf(group, sizeof(group), "%s", section);
 	snprintf(full, sizeof(full), "%s%s%s", trim(group), *section ? "." : "", name);
-	key = find_key(unquote(full));
+	name = unquote(full);
+	key = find_key(name);
 	if (!key)
 		return 1;
 	snprintf(text, sizeof(text), "%s", value ?: key->alone);
-	if (key->set(parser->config, unquote(text), &cause))
+	if (set_key(parser->config, name, unquote(text), &cause))
 		parser->ret = failure(parser->err, EINVAL, "%s:%d: %s: %s", parser->path,
 				      parser->line, key->name, cause.text);
 	return 1;
@@ -165,7 +219,9 @@ static int take_setting(void *context, const char *section, const char *name, co
 
 void config_defaults(struct config *config)
 {
-	*config = (struct config){ .log_size = DEFAULT_LOG_SIZE, .max_loops = DEFAULT_MAX_LOOPS };
+	*config = (struct config){ .log_size = DEFAULT_LOG_SIZE,
+				   .max_loops = DEFAULT_MAX_LOOPS,
+				   .samples_context = DEFAULT_SAMPLES_CONTEXT };
 }
 
 int config_read(struct config *config, const char *path, struct error *err)
@@ -218,9 +274,8 @@ int config_set(struct config *config, const char *assignment, struct error *err)
 	name = trim(strsep(&value, "="));
 	key = find_key(name);
 	if (!key)
-		return failure(err, EINVAL, "unknown key '%s'; the keys are %s, %s, %s and %s",
-			       name, keys[0].name, keys[1].name, keys[2].name, keys[3].name);
-	if (key->set(config, value ? trim(value) : key->alone, &cause))
+		return unknown_key(name, err);
+	if (set_key(config, name, value ? trim(value) : key->alone, &cause))
 		return failure(err, EINVAL, "%s: %s", key->name, cause.text);
 	return 0;
 }

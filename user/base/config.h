@@ -7,11 +7,21 @@
 
 #include "base/error.h"
 
+#define CONFIG_MAX_SCRIPTS 64
+
+struct config_script {
+	char name[64], command[1024];
+};
+
 struct config {
-	u64 log_size;		    /* itrace.debug-log-buffer-size */
-	u32 max_loops;		    /* intel-pt.max-loops */
-	bool mispred_all;	    /* intel-pt.mispred-all */
-	char buildid_dir[PATH_MAX]; /* buildid.dir; empty for the default */
+	u64 log_size;					  /* itrace.debug-log-buffer-size */
+	u32 max_loops;					  /* intel-pt.max-loops */
+	bool mispred_all;				  /* intel-pt.mispred-all */
+	char buildid_dir[PATH_MAX];			  /* buildid.dir; empty for the default */
+	char sort_order[256];				  /* report.sort_order; likewise */
+	u64 samples_context;				  /* samples.context, in nanoseconds */
+	struct config_script scripts[CONFIG_MAX_SCRIPTS]; /* scripts.NAME */
+	size_t nr_scripts;
 };
 
 void config_defaults(struct config *config);

@@ -7,6 +7,7 @@
 
 #include "base/config.h"
 #include "output/script.h"
+#include "output/stacks.h"
 
 #define MAX_THREADS 256
 #define LOG_NAME "intel_pt.log"
@@ -17,6 +18,9 @@ enum scope {
 	SCOPE_TEXT,
 	SCOPE_SELECTION,
 	SCOPE_SHARD,
+	SCOPE_REPORT,
+	SCOPE_TIMELINE,
+	SCOPE_FLAMES,
 	SCOPE_RAW,
 	NR_SCOPES,
 };
@@ -35,6 +39,7 @@ struct command {
 	struct recording_options input;
 	ARRAY(struct raw_source) sources;
 	struct script_options script; /* other formats take --itrace and the selection from here */
+	struct stack_options stacks;
 	struct decode_options decode;
 	struct config config;
 	ARRAY(const char *) settings; /* --config */
@@ -48,8 +53,9 @@ struct command {
 
 struct format {
 	const char *name, *summary;
-	u32 scopes;  /* a bit for each that it honours, besides SCOPE_ANY and SCOPE_RAW */
-	bool pinned; /* see struct recording_options */
+	u32 scopes;	 /* a bit for each that it honours, besides SCOPE_ANY and SCOPE_RAW */
+	bool pinned;	 /* see struct recording_options */
+	bool from_start; /* it needs the trace before the times selected, too */
 	int (*create)(const struct command *command, const struct recording *recording, FILE *out,
 		      struct sink **sink, struct error *err);
 	/* In place of create(), for a format that reads the input by itself. */
@@ -64,6 +70,10 @@ extern const struct format formats[];
 /* decode_options.c. Free the command even if parsing fails. */
 int command_parse(struct command *command, int argc, char **argv, struct error *err);
 void command_free(struct command *command);
+
+/* decode_stacks.c. The format's detail is a struct stack_format. */
+int create_stacks(const struct command *command, const struct recording *recording, FILE *out,
+		  struct sink **sink, struct error *err);
 
 /* decode_help.c */
 void print_help(void);

@@ -8,6 +8,7 @@
 #define TEXT (1 << SCOPE_TEXT)
 #define SELECTION (1 << SCOPE_SELECTION)
 #define SHARD (1 << SCOPE_SHARD)
+#define STACKS(format) .from_start = true, .create = create_stacks, .detail = &(format)
 
 static int create_script(const struct command *command, const struct recording *recording,
 			 FILE *out, struct sink **sink, struct error *err)
@@ -37,6 +38,16 @@ const struct format formats[] = {
 	  .detail = &stat_format },
 	{ "edges", "FROM TO COUNT for each taken branch", SELECTION | SHARD, .pinned = true,
 	  .create = create_census, .detail = &edges_format },
+	{ "report", "an exact profile: self and total time and instructions",
+	  SELECTION | 1 << SCOPE_REPORT, STACKS(report_format) },
+	{ "latency", "how long each function's calls took; with -S NAME, a histogram", SELECTION,
+	  STACKS(latency_format) },
+	{ "perfetto", "a timeline of calls, for ui.perfetto.dev", SELECTION | 1 << SCOPE_TIMELINE,
+	  STACKS(perfetto_format) },
+	{ "folded", "each call stack on a line, with its weight", SELECTION | 1 << SCOPE_FLAMES,
+	  STACKS(folded_format) },
+	{ "flamegraph", "the same as an SVG picture", SELECTION | 1 << SCOPE_FLAMES,
+	  STACKS(flamegraph_format) },
 	{ "lcov", "line, function and branch coverage, for genhtml", SELECTION | SHARD,
 	  .create = create_census, .detail = &lcov_format },
 	{ "bolt", "one file's profile, for perf2bolt --pa", SELECTION | SHARD,

@@ -99,6 +99,36 @@ TAKE(take_threads)
 	return ret;
 }
 
+TAKE(take_sort)
+{
+	return sort_order_parse(value, member(command, choice), NULL, err);
+}
+
+TAKE(take_duration)
+{
+	return parse_duration(value, 1, member(command, choice), err);
+}
+
+TAKE(take_quantum)
+{
+	int ret = take_duration(command, choice, value, err);
+
+	return ret || command->stacks.time_quantum ? ret : failure(err, EINVAL, "give 1ns or more");
+}
+
+TAKE(take_samples)
+{
+	return parse_count(value, REPORT_MAX_SAMPLES, member(command, choice), err);
+}
+
+TAKE(take_weight)
+{
+	command->stacks.by_instructions = !strcmp(value, "instructions");
+	if (command->stacks.by_instructions || !strcmp(value, "time"))
+		return 0;
+	return failure(err, EINVAL, "'%s' is neither time nor instructions", value);
+}
+
 TAKE(take_action)
 {
 	command->action = choice->detail;
@@ -273,6 +303,12 @@ static const struct choice choices[] = {
 	{ "symbols", 'S', NEEDED, SCOPE_SELECTION, take_symbols, 0 },
 	{ "addr-range", 0, NEEDED, SCOPE_SELECTION, take_count,
 	  AT(script.selection.address_range) },
+
+	{ "sort", 0, NEEDED, SCOPE_REPORT, take_sort, AT(stacks.sort) },
+	{ "time-quantum", 0, NEEDED, SCOPE_REPORT, take_quantum, AT(stacks.time_quantum) },
+	{ "samples", 0, NEEDED, SCOPE_REPORT, take_samples, AT(stacks.samples) },
+	{ "min-duration", 0, NEEDED, SCOPE_TIMELINE, take_duration, AT(stacks.min_duration) },
+	{ "weight", 0, NEEDED, SCOPE_FLAMES, take_weight, 0 },
 
 	{ "fields", 'F', NEEDED, SCOPE_TEXT, take_fields, 0 },
 	{ "no-itrace", 0, NONE, SCOPE_TEXT, turn_on, AT(script.itrace.off) },

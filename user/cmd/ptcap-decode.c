@@ -32,6 +32,7 @@ static int choose_times(struct command *command, const struct recording *recordi
 	time_spans *spans = &command->script.selection.times;
 	bool relative = command->script.reltime;
 	struct time_span whole = {};
+	struct tsc_range *ranges;
 	struct error cause;
 
 	if (!command->time)
@@ -44,9 +45,16 @@ static int choose_times(struct command *command, const struct recording *recordi
 			       recording->name);
 	if (time_spans_parse(command->time, whole, relative, spans, &cause))
 		return failure(err, EINVAL, "--time: %s", cause.text);
-	command->decode.ranges = time_spans_tsc(spans, recording);
+	ranges = time_spans_tsc(spans, recording);
+	if (!ranges)
+		return no_memory(err);
+	command->decode.ranges = ranges;
 	command->decode.nr_ranges = spans->nr;
-	return command->decode.ranges ? 0 : no_memory(err);
+	if (command->format->from_start) {
+		ranges[0] = (struct tsc_range){ 0, ranges[spans->nr - 1].last };
+		command->decode.nr_ranges = 1;
+	}
+	return 0;
 }
 
 /* Of a set of shards, only the first has it. */

@@ -33,6 +33,7 @@ static struct pt_rules make_rules(const struct recording *recording,
 		.max_loops = options->max_loops ?: PT_DEFAULT_MAX_LOOPS,
 		.quick = MAX(options->quick, !!(ctl & PT_CONFIG_NOTNT)),
 		.edges = wants->edges,
+		.sieve = wants->sieve,
 		.events = wants->events | PT_INTERNAL_EVENTS | 1U << PT_EVENT_ERROR |
 			  1U << PT_EVENT_GUEST,
 		.counts_only = wants->counts,

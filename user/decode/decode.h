@@ -68,8 +68,9 @@ enum period_unit {
 
 /* The less a sink asks for, the faster the decode. */
 struct wants {
-	u16 edges;  /* list the edges that have any of these enum pt_flag */
-	u32 events; /* bit mask by enum pt_event_type */
+	u16 edges;	 /* list the edges that have any of these enum pt_flag */
+	pt_sieve *sieve; /* of those, only the ones that it passes; fills flow->walked */
+	u32 events;	 /* bit mask by enum pt_event_type */
 	bool records;
 	bool counts; /* count those edges in the totals, instead of listing them */
 	/* Give each branch that a packet decides an edge of its own, to time every instruction. */

@@ -34,6 +34,7 @@ static void free_image(struct image *image)
 	if (!files)
 		return;
 	lines_free(files->lines);
+	stubs_free(&files->stubs);
 	symbols_free(&files->symbols);
 	binary_close(&files->names);
 	binary_close(&files->code);

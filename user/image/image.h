@@ -10,6 +10,7 @@
 #include "base/trie.h"
 #include "image/embedded.h"
 #include "image/options.h"
+#include "image/stubs.h"
 #include "image/symbols.h"
 
 enum image_type {
@@ -37,12 +38,13 @@ struct image {
 };
 
 struct image_files {
-	struct once opening, naming;
+	struct once opening, naming, finding_stubs;
 	struct binary code;
 	char *problem;	     /* why there is none, and the remedy */
 	u64 link_shift;	     /* from an offset in the code to its address in the file's own terms */
 	struct binary names; /* open if the symbols are in another file */
 	struct symbols symbols;
+	struct stubs stubs;
 	pthread_mutex_t lines_lock;
 	struct lines *lines;
 };

@@ -102,6 +102,37 @@ static __always_inline void list_edges(struct pt_flow *flow, const u32 *edges, s
 		memcpy(to + i, edges + i, VECTOR * sizeof(*to));
 }
 
+/* The memo keeps a step's counts after its edges, and from the step's start. */
+static __always_inline void list_walked(struct pt_flow *flow, const u32 *counts, size_t nr,
+					u32 base)
+{
+	u32 *to = flow->walked.at + flow->walked.nr,
+	    vector __attribute__((vector_size(4 * VECTOR)));
+	size_t i = 0;
+
+	flow->walked.nr += nr;
+	do {
+		memcpy(&vector, counts + i, sizeof(vector));
+		vector += base;
+		memcpy(to + i, &vector, sizeof(vector));
+	} while (unlikely((i += VECTOR) < nr));
+}
+
+static __always_inline void list_step(struct pt_walker *w, const u32 *list, size_t nr)
+{
+	struct pt_flow *flow = w->flow;
+	bool sifted = w->rules->sieve;
+
+	if (!array_reserve(&flow->edges, PT_STEP_EDGES + 2 * VECTOR) ||
+	    (sifted && !array_reserve(&flow->walked, PT_STEP_EDGES + VECTOR))) {
+		w->chunk->failed = true;
+		return;
+	}
+	list_edges(flow, list, nr);
+	if (sifted)
+		list_walked(flow, list + nr, nr, w->instructions);
+}
+
 static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 				   struct pt_entry *entry, bool timed, bool listed, bool noted)
 {
@@ -113,12 +144,8 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 	if (timed && w->watch.pending && entry->prefix_edges != PT_STEP_UNBOUND)
 		pt_walker_bind(w, w->flow->edges.nr + (listed ? entry->prefix_edges : 0),
 			       w->branches + entry->prefix_branches);
-	if (listed) {
-		if (likely(array_reserve(&w->flow->edges, PT_STEP_EDGES + 2 * VECTOR)))
-			list_edges(w->flow, engine->memo.lists + entry->list, entry->nr_edges);
-		else
-			w->chunk->failed = true;
-	}
+	if (listed)
+		list_step(w, engine->memo.lists + entry->list, entry->nr_edges);
 	w->instructions += entry->instructions;
 	w->branches += entry->branches;
 
@@ -181,6 +208,8 @@ static void learn(struct pt_engine *engine, struct lane *lane)
 	};
 	memcpy(entry.slots, step->low, sizeof(entry.slots));
 	pt_memo_add(&engine->memo, &entry, edges ? w->flow->edges.at + first : NULL);
+	for (size_t i = first; i < w->flow->walked.nr; i++)
+		pt_memo_append(&engine->memo, w->flow->walked.at[i] - step->instructions);
 }
 
 static bool refill(struct lane *lane)

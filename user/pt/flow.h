@@ -112,8 +112,15 @@ struct pt_tick {
 	u32 edge, instructions; /* walked so far in this flow */
 };
 
+/*
+ * Says which edges to list; any thread may call it. So that no instruction is missed, an edge with
+ * none of its own, from the current place to itself, may come before an event and at a flow's end.
+ */
+typedef bool pt_sieve(const struct pt_edge *edge);
+
 struct pt_flow {
 	ARRAY(u32) edges;
+	ARRAY(u32) walked; /* with a sieve: the flow's instructions up to the end of each edge */
 	ARRAY(struct pt_mark) marks; /* closed by one that holds the totals */
 	ARRAY(struct pt_event) events;
 	ARRAY(struct pt_tick) ticks;
@@ -125,6 +132,7 @@ struct pt_flow {
 static inline void pt_flow_free(struct pt_flow *flow)
 {
 	free(flow->edges.at);
+	free(flow->walked.at);
 	free(flow->marks.at);
 	free(flow->events.at);
 	free(flow->ticks.at);

@@ -85,6 +85,12 @@ struct pt_entry *pt_memo_find(struct pt_memo *memo, struct pt_key key);
 /* May move or drop any other entry. */
 void pt_memo_add(struct pt_memo *memo, const struct pt_entry *entry, const u32 *edges);
 
+/* Puts a word after the edges of the entry just added: at most one for each of them. */
+static inline void pt_memo_append(struct pt_memo *memo, u32 word)
+{
+	memo->lists[memo->lists_used++] = word;
+}
+
 /* Moves every entry's hits into the counts. */
 void pt_memo_harvest(struct pt_memo *memo);
 /* The same, and drops the entries. */

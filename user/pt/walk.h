@@ -74,6 +74,7 @@ void walk_quick(struct pt_walker *w, enum pt_token type, struct walk_ip ip);
 void walk_out_of_memory(struct pt_walker *w);
 void walk_look_up_space(struct pt_walker *w, u64 tsc);
 void walk_estimate_time(struct pt_walker *w);
+u32 walk_number_edge(struct pt_walker *w, const struct pt_edge *edge);
 void walk_add_edge(struct pt_walker *w, const struct pt_edge *edge);
 void walk_event(struct pt_walker *w, struct pt_event event);
 void walk_switch_event(struct pt_walker *w, enum pt_switch_point point);
@@ -97,11 +98,17 @@ static inline bool walk_lists(const struct pt_walker *w, u16 flags)
 	return flags & w->rules->edges;
 }
 
-/* @number only matters if edges with these flags are listed. */
+static inline bool walk_lists_edge(const struct pt_walker *w, const struct pt_edge *edge)
+{
+	return walk_lists(w, edge->flags) && (!w->rules->sieve || w->rules->sieve(edge));
+}
+
+/* @number is 0 for an edge that is not listed. */
 static inline void walk_list_edge(struct pt_walker *w, u32 number, u16 flags)
 {
 	w->branches += flags & PT_BRANCH;
-	if (walk_lists(w, flags) && unlikely(!number || !array_push(&w->flow->edges, number)))
+	if (number && (!array_push(&w->flow->edges, number) ||
+		       (w->rules->sieve && !array_push(&w->flow->walked, w->instructions))))
 		walk_out_of_memory(w);
 }
 

@@ -102,7 +102,7 @@ static u32 connect(struct pt_walker *w, struct pt_block *block, bool taken, u32 
 {
 	struct pt_edge edge = walk_edge(block, taken, pt_code_block(w->code, next)->start);
 	/* A call only falls through by way of its return. */
-	bool listed = walk_lists(w, edge.flags) && (taken || !(block->traits & PT_BLOCK_PUSHES));
+	bool listed = (taken || !(block->traits & PT_BLOCK_PUSHES)) && walk_lists_edge(w, &edge);
 
 	if (lasting && !pt_code_next(block, taken)) {
 		if (!pt_code_link(w->code, block, taken, next, listed ? &edge : NULL))
@@ -110,7 +110,7 @@ static u32 connect(struct pt_walker *w, struct pt_block *block, bool taken, u32 
 		if (pt_code_next(block, taken) == next)
 			return block->edge[taken];
 	}
-	return listed ? pt_code_find_edge(w->code, &edge) : 0;
+	return listed ? walk_number_edge(w, &edge) : 0;
 }
 
 /* The block that a direct branch, or falling through, leads to the first time. */

@@ -8,6 +8,28 @@ void walk_out_of_memory(struct pt_walker *w)
 	w->step.impure = true;
 }
 
+u32 walk_number_edge(struct pt_walker *w, const struct pt_edge *edge)
+{
+	u32 number = pt_code_find_edge(w->code, edge);
+
+	if (!number)
+		walk_out_of_memory(w);
+	return number;
+}
+
+/* Accounts for the instructions of the edges that the sieve has held back. */
+static void catch_up(struct pt_walker *w)
+{
+	const struct pt_flow *flow = w->flow;
+	struct pt_edge edge = { .flags = PT_ANY_EDGE };
+
+	if (!w->rules->sieve ||
+	    (u32)w->instructions == (flow->walked.nr ? flow->walked.at[flow->walked.nr - 1] : 0))
+		return;
+	edge.from = edge.to = w->space->locate(w->space, walk_address(w));
+	walk_list_edge(w, walk_number_edge(w, &edge), edge.flags);
+}
+
 static void push_mark(struct pt_walker *w, u32 edge, u32 branches)
 {
 	if (!array_push(&w->flow->marks, (struct pt_mark){ w->watch.shown, edge, branches }))
@@ -46,6 +68,8 @@ static void mark_here(struct pt_walker *w)
 
 static void push_event(struct pt_walker *w, struct pt_event event)
 {
+	if (w->rules->events & 1U << event.type)
+		catch_up(w);
 	mark_here(w);
 	w->watch.pinned = true;
 	w->step.impure = true;
@@ -120,8 +144,7 @@ void pt_walker_read_clock(struct pt_walker *w, const struct pt_time *time)
 
 void walk_add_edge(struct pt_walker *w, const struct pt_edge *edge)
 {
-	walk_list_edge(w, walk_lists(w, edge->flags) ? pt_code_find_edge(w->code, edge) : 0,
-		       edge->flags);
+	walk_list_edge(w, walk_lists_edge(w, edge) ? walk_number_edge(w, edge) : 0, edge->flags);
 }
 
 void walk_error(struct pt_walker *w, enum pt_error error, u64 address, const char *reason)
@@ -143,5 +166,6 @@ void walk_error(struct pt_walker *w, enum pt_error error, u64 address, const cha
 
 void walk_close_flow(struct pt_walker *w)
 {
+	catch_up(w);
 	mark_here(w);
 }

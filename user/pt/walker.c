@@ -9,6 +9,7 @@ void pt_walker_start(struct pt_walker *w, struct pt_code *code, struct pt_target
 	struct pt_flow *flow = &chunk->flow;
 
 	flow->edges.nr = flow->marks.nr = flow->events.nr = flow->ticks.nr = flow->stops.nr = 0;
+	flow->walked.nr = 0;
 	flow->data = chunk->data;
 	flow->size = chunk->readable;
 	chunk->lost_bytes = 0;

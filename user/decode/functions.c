@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: MIT
+#include "decode/functions.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/quote.h"
+#include "image/stubs.h"
+
+#define UNKNOWN_NAME "[unknown]"
+#define STACK_FLAGS (PT_CALL | PT_RETURN | PT_ASYNC | PT_TRACE_BEGIN | PT_TRACE_END)
+
+static const struct {
+	const char *pattern;
+	enum function_trait trait;
+} known[] = {
+	{ "_dl_runtime_resolve*", FUNCTION_STUB },
+	{ "__x86_indirect_*", FUNCTION_STUB },
+	{ "__llvm_retpoline_*", FUNCTION_STUB },
+	{ "__SCT__*", FUNCTION_STUB },
+	{ "*.cold", FUNCTION_COLD },
+	{ "*.cold.*", FUNCTION_COLD },
+	{ "swapcontext", FUNCTION_SWITCHES },
+	{ "__swapcontext", FUNCTION_SWITCHES },
+	{ "jump_fcontext", FUNCTION_SWITCHES },
+	{ "_Unwind_*", FUNCTION_UNWINDS },
+};
+
+static u32 traits_of(const struct place *place)
+{
+	u32 traits = place->kernel ? FUNCTION_KERNEL : 0;
+	const char *name;
+
+	if (!place->symbol)
+		return traits;
+	if (place->symbol->plt)
+		return traits | FUNCTION_STUB;
+	name = place->symbol->raw_name;
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		const char *pattern = known[i].pattern;
+
+		if ((*pattern == '*' ? strstr(name, ".cold") != NULL : *pattern == *name) &&
+		    !fnmatch(pattern, name, 0))
+			traits |= known[i].trait;
+	}
+	return traits;
+}
+
+static u64 site_of(const struct place *place)
+{
+	return place->address + (place->kernel ? 0 : (uintptr_t)place->image * 0x9e3779b97f4a7c15) ?:
+		       1;
+}
+
+u32 functions_name(struct functions *functions, const char *name)
+{
+	u32 number;
+
+	functions->scratch.nr = 0;
+	text_printable(&functions->scratch, name, "");
+	number = names_number(&functions->names, text_terminated(&functions->scratch));
+	functions->failed |= !number || functions->scratch.failed;
+	return number ?: 1;
+}
+
+bool functions_init(struct functions *functions)
+{
+	u32 name = functions_name(functions, UNCERTAIN_NAME);
+
+	return !functions->failed &&
+	       array_push(functions, (struct function){ .name = name, .dso = name });
+}
+
+void functions_free(struct functions *functions)
+{
+	free(functions->at);
+	free(functions->lookup.slots);
+	names_free(&functions->names);
+	text_free(&functions->scratch);
+}
+
+/* With a @body, it is a function with no symbol that starts at @place. */
+static u32 find(struct functions *functions, struct location at, const struct place *place,
+		u32 body)
+{
+	const void *owner = place->symbol ? (void *)place->symbol : place->image;
+	u32 number = lookup_number(&functions->lookup, body ? site_of(place) : ~(uintptr_t)owner,
+				   functions->nr);
+	const char *dso = place->dso_short ?: UNKNOWN_NAME;
+	char name[NAME_MAX + 32];
+	struct function function;
+
+	functions->failed |= !number;
+	if (number < functions->nr)
+		return number;
+	if (body)
+		snprintf(name, sizeof(name), "%.255s+%#" PRIx64, dso, place_link_address(place));
+	else if (!place->symbol)
+		snprintf(name, sizeof(name), *dso == '[' ? "%.255s" : "[%.255s]", dso);
+	function = (struct function){
+		.at = at,
+		.body = body ?: number,
+		.name = functions_name(functions, place_name(place) ?: name),
+		.dso = functions_name(functions, dso),
+		.traits = traits_of(place),
+	};
+	if (array_push(functions, function))
+		return number;
+	functions->failed = true;
+	return FUNCTION_UNCERTAIN;
+}
+
+u32 function_at(struct functions *functions, struct location at)
+{
+	struct place place = place_true_of(at);
+
+	return find(functions, at, &place, 0);
+}
+
+static bool together(struct location from, struct location to)
+{
+	struct place first = place_true_of(from), second;
+	const struct symbol *symbol = first.symbol;
+
+	/* A symbol with no size of its own, as _init is, reaches over the stubs after it. */
+	if (symbol && from.region == to.region && strcmp(symbol->raw_name, "_init") != 0 &&
+	    to.offset - (from.offset - first.offset) < symbol->end - symbol->start)
+		return true;
+	second = place_true_of(to);
+	return symbol == second.symbol && first.image == second.image;
+}
+
+static struct location start_of(const struct pt_edge *edge)
+{
+	return (struct location){ edge->from.region, edge->from.offset - edge->lead };
+}
+
+bool edge_moves_stack(const struct pt_edge *edge)
+{
+	return edge->flags & STACK_FLAGS ||
+	       (edge->to.region && !together(start_of(edge), edge->to));
+}
+
+/* The @size bytes before @at, or NULL. */
+static const u8 *code_before(struct location at, size_t size)
+{
+	size_t available = 0;
+	const u8 *code =
+		at.region ? at.region->code(at.region, at.offset - size, &available) : NULL;
+
+	return available >= size ? code : NULL;
+}
+
+/* As the place to which longjmp() goes does: E8 is a direct call, FF 15 one through the GOT. */
+static bool follows_call(struct location at)
+{
+	const u8 *code = code_before(at, 6);
+
+	return code && (code[1] == 0xe8 || (code[0] == 0xff && code[1] == 0x15));
+}
+
+/* A retpoline jumps by storing a register over its return address: mov %reg,(%rsp); ret. */
+static bool is_retpoline(const struct pt_edge *edge)
+{
+	const u8 *code = edge->lead == 4 ? code_before(edge->from, 4) : NULL;
+
+	return code && (load32(code) & 0xffc7fffb) == 0x24048948;
+}
+
+/* Such a call only fetches an address, or steers speculation. No return matches it. */
+static bool is_local_call(const struct pt_edge *edge, const struct place *to)
+{
+	if (edge->indirect || edge->from.region != edge->to.region)
+		return false;
+	if (edge->to.offset == edge->from.offset + edge->size)
+		return !to->symbol || to->offset;
+	return to->symbol && to->offset && together(edge->from, edge->to);
+}
+
+static u64 site_after(const struct pt_edge *edge)
+{
+	struct place from = place_image_of(edge->from);
+
+	return site_of(&from) + (edge->flags & PT_ASYNC ? 0 : edge->size);
+}
+
+static struct step ending_step(const struct pt_edge *edge)
+{
+	if (edge->flags & PT_TRACE_BEGIN)
+		return (struct step){ .type = STEP_NOWHERE };
+	if (edge->flags & (PT_CALL | PT_ASYNC))
+		return (struct step){ .type = STEP_PAUSE, .site = site_after(edge) };
+	return (struct step){ .type = STEP_EXIT, .returns = edge->flags & PT_RETURN };
+}
+
+static enum step_type type_of(const struct pt_edge *edge, const struct place *to, u32 from_traits)
+{
+	if (edge->flags & PT_TRACE_BEGIN)
+		return STEP_BEGIN;
+	if (edge->flags & PT_CALL)
+		return is_local_call(edge, to) ? STEP_PLAIN : STEP_CALL;
+	if (from_traits & FUNCTION_KERNEL && !to->kernel && edge->flags & PT_RETURN)
+		return STEP_RESUME;
+	if (from_traits & FUNCTION_SWITCHES && edge->indirect)
+		return STEP_SWITCH;
+	return edge->flags & PT_RETURN && !is_retpoline(edge) ? STEP_RETURN : STEP_JUMP;
+}
+
+struct step edge_step(struct functions *functions, const struct pt_edge *edge)
+{
+	struct step step = { .type = STEP_PLAIN, .indirect = edge->indirect };
+	u32 from = FUNCTION_UNCERTAIN, traits;
+	struct place to;
+
+	if (edge->flags & PT_TRACE_END)
+		return ending_step(edge);
+	if (!edge_moves_stack(edge))
+		return step;
+	if (edge->indirect && !(edge->flags & (PT_TRACE_BEGIN | PT_CALL)))
+		from = function_at(functions, edge->from);
+	traits = functions->at[from].traits;
+	to = place_true_of(edge->to);
+	step.type = type_of(edge, &to, traits);
+	step.returns = edge->flags & PT_RETURN && step.type != STEP_JUMP;
+	step.site = step.type == STEP_CALL ? site_after(edge) : site_of(&to);
+	step.function = find(functions, edge->to, &to, 0);
+
+	if (to.symbol)
+		step.entry = !to.offset;
+	else
+		step.entry = step.type != STEP_RETURN && !(traits & FUNCTION_UNWINDS) &&
+			     !follows_call(edge->to);
+	step.entry |= step.type == STEP_CALL;
+	if (step.entry && !to.symbol && to.image)
+		step.function = find(functions, edge->to, &to, step.function);
+	return step;
+}
