@@ -102,7 +102,7 @@ bool replay_run(struct replay *replay, const struct chunk *chunk, bool history)
 
 	take_chunk(replay, chunk, history);
 	replay->packets.nr = 0;
-	pt_walker_start(w, &replay->code, replay->targets, &replay->chunk.pt);
+	pt_walker_start(w, &replay->code, &replay->caches, &replay->chunk.pt);
 	pt_walker_start_scan(w, scanner, &replay->window);
 	for (;;) {
 		size_t offset = scanner->offset;

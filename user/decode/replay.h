@@ -26,7 +26,7 @@ struct replay {
 	struct pt_walker walker;
 	struct pt_scanner scanner;
 	struct pt_window window;
-	struct pt_target targets[1 << PT_TARGET_BITS];
+	struct pt_caches caches;
 };
 
 /* NULL when memory is out. */

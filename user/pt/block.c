@@ -25,7 +25,8 @@ static void end_with(struct pt_block *block, const struct pt_instruction *insn, 
 	block->exit = insn->exit;
 	block->flags |= insn->flags;
 	block->displacement = insn->displacement;
-	if (insn->pushes)
+	/* A call to the next instruction only fetches its own address. */
+	if (insn->pushes && (insn->exit != PT_EXIT_DIRECT || insn->displacement))
 		block->traits |= PT_BLOCK_PUSHES;
 	if (insn->exit == PT_EXIT_DIRECT && !insn->pushes &&
 	    insn->displacement == sizeof(ptwrite_mark) && left >= sizeof(ptwrite_mark) &&
@@ -33,8 +34,8 @@ static void end_with(struct pt_block *block, const struct pt_instruction *insn, 
 		block->traits |= PT_BLOCK_PTWRITE;
 }
 
-struct pt_block pt_block_decode(const struct pt_rules *rules, const struct space *space,
-				struct location start, u8 mode)
+struct pt_block pt_block_decode(const struct pt_rules *rules, struct pt_shapes *shapes,
+				const struct space *space, struct location start, u8 mode)
 {
 	struct pt_block block = { .start = start, .mode = mode, .flags = pt_mode_flags(mode) };
 	u64 address = space_address(space, start);
@@ -50,7 +51,7 @@ struct pt_block pt_block_decode(const struct pt_rules *rules, const struct space
 	while (code && used < size && block.instructions < UINT8_MAX) {
 		struct pt_instruction insn;
 
-		if (!pt_instruction_decode(code + used, size - used, bits, &insn) &&
+		if (!pt_shapes_decode(shapes, code + used, size - used, bits, &insn) &&
 		    (used || !decode_across(space, start, bits, &insn)))
 			break;
 		if (used && rules->instruction_times && insn.exit >= PT_EXIT_CONDITIONAL)
@@ -70,7 +71,8 @@ struct pt_block pt_block_decode(const struct pt_rules *rules, const struct space
 }
 
 /* Steps over instructions until either limit is met. Returns how many. */
-static int skip(const struct pt_block *block, int count, u64 bytes, u64 *skipped)
+static int skip(const struct pt_block *block, struct pt_shapes *shapes, int count, u64 bytes,
+		u64 *skipped)
 {
 	struct pt_instruction insn;
 	size_t size = 0;
@@ -79,8 +81,8 @@ static int skip(const struct pt_block *block, int count, u64 bytes, u64 *skipped
 
 	*skipped = 0;
 	while (index < count && *skipped < bytes &&
-	       pt_instruction_decode(code + *skipped, size - *skipped, pt_mode_bits(block->mode),
-				     &insn)) {
+	       pt_shapes_decode(shapes, code + *skipped, size - *skipped, pt_mode_bits(block->mode),
+				&insn)) {
 		*skipped += insn.size;
 		index++;
 	}
@@ -91,11 +93,11 @@ struct location pt_block_instruction(const struct pt_block *block, int index)
 {
 	u64 skipped;
 
-	skip(block, index, block->lead, &skipped);
+	skip(block, NULL, index, block->lead, &skipped);
 	return (struct location){ block->start.region, block->start.offset + skipped };
 }
 
-int pt_block_index(const struct pt_block *block, struct location at)
+int pt_block_index(const struct pt_block *block, struct pt_shapes *shapes, struct location at)
 {
 	u64 wanted = at.offset - block->start.offset, skipped;
 	int index;
@@ -104,6 +106,6 @@ int pt_block_index(const struct pt_block *block, struct location at)
 		return -1;
 	if (wanted && wanted == block->lead)
 		return block->instructions - 1;
-	index = skip(block, block->instructions, wanted, &skipped);
+	index = skip(block, shapes, block->instructions, wanted, &skipped);
 	return skipped == wanted ? index : -1;
 }

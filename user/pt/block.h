@@ -3,8 +3,8 @@
 #ifndef PTCAP_PT_BLOCK_H
 #define PTCAP_PT_BLOCK_H
 
-#include "pt/instruction.h"
 #include "pt/rules.h"
+#include "pt/shapes.h"
 
 /* CPU state that changes how code decodes or is reported. Each mode has its own blocks. */
 enum pt_mode {
@@ -65,13 +65,13 @@ static inline struct pt_block pt_edge_block(const struct pt_edge *edge)
 	};
 }
 
-struct pt_block pt_block_decode(const struct pt_rules *rules, const struct space *space,
-				struct location start, u8 mode);
+struct pt_block pt_block_decode(const struct pt_rules *rules, struct pt_shapes *shapes,
+				const struct space *space, struct location start, u8 mode);
 
 /* Where its instruction number @index starts. */
 struct location pt_block_instruction(const struct pt_block *block, int index);
 
 /* How many of its instructions come before @at; -1 if none of them starts there. */
-int pt_block_index(const struct pt_block *block, struct location at);
+int pt_block_index(const struct pt_block *block, struct pt_shapes *shapes, struct location at);
 
 #endif

@@ -17,6 +17,12 @@ static u64 fold(struct location at)
 	return at.offset + ((uintptr_t)at.region << 20);
 }
 
+/* Blocks that lie together are found together, so they get slots in the same cache lines. */
+static u32 block_hash(struct location start, u8 mode)
+{
+	return mix(fold(start) >> 9, mode) + (start.offset >> 3 & 63);
+}
+
 static bool index_init(struct pt_index *index, u32 nr_slots)
 {
 	index->slots = pages_reserve(nr_slots * sizeof(u64));
@@ -118,10 +124,10 @@ static u32 add_block(struct pt_code *code, u32 hash, const struct pt_block *bloc
 	return number;
 }
 
-u32 pt_code_find_block(struct pt_code *code, const struct space *space, struct location start,
-		       u8 mode)
+u32 pt_code_find_block(struct pt_code *code, struct pt_shapes *shapes, const struct space *space,
+		       struct location start, u8 mode)
 {
-	u32 hash = mix(fold(start), mode), number;
+	u32 hash = block_hash(start, mode), number;
 	struct pt_block block;
 
 	pthread_mutex_lock(&code->lock);
@@ -132,7 +138,7 @@ u32 pt_code_find_block(struct pt_code *code, const struct space *space, struct l
 
 	/* Decoding is the slow part, so it runs unlocked, and another thread may get there first.
 	 */
-	block = pt_block_decode(code->rules, space, start, mode);
+	block = pt_block_decode(code->rules, shapes, space, start, mode);
 	pthread_mutex_lock(&code->lock);
 	number = known_block(code, hash, start, mode) ?: add_block(code, hash, &block);
 	pthread_mutex_unlock(&code->lock);

@@ -42,8 +42,8 @@ static inline struct pt_block *pt_code_block(const struct pt_code *code, u32 num
 }
 
 /* These give a number, or 0 when memory is out. */
-u32 pt_code_find_block(struct pt_code *code, const struct space *space, struct location start,
-		       u8 mode);
+u32 pt_code_find_block(struct pt_code *code, struct pt_shapes *shapes, const struct space *space,
+		       struct location start, u8 mode);
 u32 pt_code_find_edge(struct pt_code *code, const struct pt_edge *edge);
 
 /*

@@ -10,23 +10,37 @@
 #include "pt/memo.h"
 #include "pt/walker.h"
 
+#define WIDEN_EVERY 64
 #define VECTOR 8 /* edges copied at once */
 
 struct lane {
-	struct pt_key key; /* of its next step; no entry has it if that is not a plain one */
-	u64 hash;
+	struct pt_key key;	/* of its next step; no entry has it if that is not a plain one */
+	struct pt_entry *entry; /* the key's home */
+	struct pt_entry *previous; /* of its last step, or NULL; it may since have been replaced */
+	bool waited;		   /* for what a miss at the home needs */
+	u32 context;		   /* in which the targets were looked up */
 	struct pt_cursor cursor;
 	struct pt_walker walker;
 	struct pt_scanner scanner;
 	struct pt_window window;
+	u64 targets[PT_WINDOW_ROOM]; /* the blocks at window.ips */
 };
+
+/* No block has this number, so no entry matches it. */
+#define UNKNOWN_TARGET PT_BLOCK_RETURNS
+
+static __always_inline u64 *target_of(const u64 *ip)
+{
+	return (u64 *)((char *)ip + offsetof(struct lane, targets) -
+		       offsetof(struct lane, window.ips));
+}
 
 struct pt_engine {
 	struct pt_code *code;
 	struct pt_memo memo;
 	bool plain;
 	u64 unharvested; /* bytes decoded since the hits were last cleared */
-	struct pt_target targets[1 << PT_TARGET_BITS];
+	struct pt_caches caches;
 	struct lane lanes[PT_LANES];
 };
 
@@ -65,31 +79,68 @@ int pt_engine_collect(struct pt_engine *engine, struct pt_collector *collector)
 void pt_engine_forget(struct pt_engine *engine)
 {
 	pt_memo_clear(&engine->memo);
-	memset(engine->targets, 0, sizeof(engine->targets));
+	memset(engine->caches.targets, 0, sizeof(engine->caches.targets));
 }
 
-static __always_inline bool is_tip(u32 token)
+#define TIP(compression) [PT_TOKEN_TIP | (compression) << 5] = -1
+
+/* All ones for a TIP that has an address. */
+static const s8 tip_mask[256] = { TIP(1), TIP(2), TIP(3), TIP(4), TIP(6) };
+
+/*
+ * Looks up the rest of the window's addresses in one go. These loads overlap, which they could not
+ * as part of each step. Being only a cache, a wrong guess at what is an address does no harm.
+ */
+static void look_up_targets(const struct pt_engine *engine, struct lane *lane)
 {
-	return ((token & PT_TOKEN_TYPE) == PT_TOKEN_TIP) & (token != PT_TOKEN_TIP);
+	const struct pt_window *window = &lane->window;
+	u32 context = lane->context = lane->walker.context;
+
+	for (size_t i = lane->cursor.ip - window->ips; i < window->nr_ips; i++) {
+		const struct pt_target *target =
+			&engine->caches.targets[pt_target_slot(window->ips[i])];
+		u32 known =
+			-(u32)((target->address == window->ips[i]) & (target->context == context));
+
+		*target_of(&window->ips[i]) =
+			UNKNOWN_TARGET ^ ((target->block ^ UNKNOWN_TARGET) & known);
+	}
 }
 
 /* Makes the key for @word, the next four tokens, without a branch that could be mispredicted. */
-static __always_inline void aim(struct pt_engine *engine, struct lane *lane, u32 word)
+static __always_inline void aim(const struct pt_memo *memo, struct lane *lane, const u32 *top,
+				const u64 *ip, u32 word, u32 reach)
 {
-	const u32 *top = lane->walker.stack.top;
-	u64 address = *lane->cursor.ip;
-	const struct pt_target *target = &engine->targets[pt_target_slot(address)];
 	/* The low bit of a token says that it is no TNT. */
-	u32 width = __builtin_ctz((word & 0x01010101) | 1U << 8 * PT_STEP_TNTS);
-	u32 tip = -(u32)is_tip(word >> width & 0xff);
-	u32 known =
-		-(u32)((target->address == address) & (target->context == lane->walker.context));
-	u32 tokens = (word & ((1U << width) - 1)) | (tip & PT_STEP_TIP);
+	u32 width = __builtin_ctz((word & 0x01010101) | 1U << reach);
+	u64 tnts = word & ((1U << width) - 1);
+	u64 block = top[0];
+	struct pt_key key = {
+		.blocks = block << 32 | (top[-1] & -(block & PT_BLOCK_RETURNS)),
+		.input = tnts << 32 | (*target_of(ip) & tip_mask[word >> width & 0xff]),
+	};
 
-	lane->key.blocks = (u64)top[0] << 32 | (top[-1] & -(top[0] & PT_BLOCK_RETURNS));
-	lane->key.input = (u64)tokens << 32 | (target->block & tip & known);
-	lane->hash = pt_key_hash(lane->key);
-	__builtin_prefetch(pt_memo_home(&engine->memo, lane->hash));
+	lane->key = key;
+	lane->entry = pt_memo_home(memo, pt_key_hash(key));
+	__builtin_prefetch(lane->entry);
+}
+
+/*
+ * Long keys make for few steps but many entries, and each costs as much as dozens of steps to
+ * learn. So a key starts with one TNT token. When a step that used all of its key is hot, the one
+ * before it is told to take a token more next time.
+ */
+static u8 first_reach(const struct pt_engine *engine)
+{
+	/* A collector clears the hits too often for that. Its entries serve many runs. */
+	return engine->memo.collector ? 8 * PT_STEP_TNTS : 8;
+}
+
+static void widen(struct pt_entry *previous, const struct pt_entry *entry)
+{
+	if (previous && previous->reach < 8 * PT_STEP_TNTS &&
+	    8 * entry->tokens == previous->reach && !entry->ips)
+		previous->reach += 8;
 }
 
 static __always_inline void list_edges(struct pt_flow *flow, const u32 *edges, size_t nr)
@@ -139,6 +190,7 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 	struct pt_walker *w = &lane->walker;
 	u32 *top = w->stack.top - entry->pops;
 	u8 *token = lane->cursor.token + entry->tokens;
+	const u64 *ip = lane->cursor.ip + entry->ips;
 	u32 word = load32(token) ^ entry->change;
 
 	if (timed && w->watch.pending && entry->prefix_edges != PT_STEP_UNBOUND)
@@ -152,21 +204,27 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 	/* One word more than the slots makes it a whole vector; that word lands above the top. */
 	memcpy(top, (const u8 *)entry + offsetof(struct pt_entry, slots),
 	       (PT_STEP_SLOTS + 1) * sizeof(u32));
-	w->stack.top = top + entry->pushes;
-	if (unlikely(pt_stack_near_edge(&w->stack, w->stack.top)))
+	w->stack.top = top += entry->pushes;
+	if (unlikely(pt_stack_near_edge(&w->stack, top))) {
 		pt_stack_recentre(&w->stack);
+		top = w->stack.top;
+	}
 	if (noted)
 		pt_memo_touch(&engine->memo, entry, !entry->hits);
-	entry->hits++;
-	lane->cursor.ip += entry->ips;
+	if (unlikely(!(++entry->hits % WIDEN_EVERY)))
+		widen(lane->previous, entry);
+	lane->previous = entry;
+	lane->cursor.ip = ip;
 
 	if (timed && (u8)word == PT_TOKEN_TIME) {
 		pt_walker_time(w, lane->cursor.time++);
 		word = load32(++token);
+		if (unlikely(lane->context != w->context))
+			look_up_targets(engine, lane);
 	}
 	*token = word;
 	lane->cursor.token = token;
-	aim(engine, lane, word);
+	aim(&engine->memo, lane, top, ip, word, entry->reach);
 }
 
 /* Lets the walker take the step, and memoises it if it can be repeated. */
@@ -176,7 +234,8 @@ static void learn(struct pt_engine *engine, struct lane *lane)
 	struct pt_cursor start = lane->cursor;
 	const struct pt_step *step = &w->step;
 	u32 word = load32(start.token), tokens = lane->key.input >> 32, *top = w->stack.top;
-	u32 left = !!(tokens & 0xff) + !!(tokens & 0xff00) + !!(tokens & 0xff0000) + (tokens >> 24);
+	u32 left = !!(tokens & 0xff) + !!(tokens & 0xff00) + !!(tokens & 0xff0000) +
+		   !!(u32)lane->key.input;
 	size_t first = w->flow->edges.nr, used, edges;
 	u64 branches = w->branches;
 	struct pt_entry entry;
@@ -203,6 +262,7 @@ static void learn(struct pt_engine *engine, struct lane *lane)
 		.pops = top - step->low,
 		.pushes = w->stack.top - step->low,
 		.tokens = used,
+		.reach = first_reach(engine),
 		.ips = lane->cursor.ip - start.ip,
 		.change = left ? (u8)(word >> 8 * used) ^ *lane->cursor.token : 0,
 	};
@@ -217,6 +277,7 @@ static bool refill(struct lane *lane)
 	if (lane->walker.chunk->failed || !pt_scan_window(&lane->scanner, &lane->window))
 		return false;
 	lane->cursor = pt_window_cursor(&lane->window);
+	lane->context = 0;
 	lane->walker.tokens += lane->window.nr_tokens - lane->window.nr_times;
 	return true;
 }
@@ -232,9 +293,13 @@ static bool advance(struct pt_engine *engine, struct lane *lane)
 		if (token == PT_TOKEN_END) {
 			if (!refill(lane))
 				return false;
-		} else if ((!(token & 1) || is_tip(token)) && pt_walker_plain(w) &&
+		} else if ((!(token & 1) || tip_mask[token]) && pt_walker_plain(w) &&
 			   !engine->plain) {
-			aim(engine, lane, load32(lane->cursor.token));
+			lane->previous = NULL;
+			if (lane->context != w->context)
+				look_up_targets(engine, lane);
+			aim(&engine->memo, lane, w->stack.top, lane->cursor.ip,
+			    load32(lane->cursor.token), first_reach(engine));
 			return true;
 		} else {
 			pt_walker_take(w, &lane->cursor);
@@ -246,17 +311,31 @@ static bool advance(struct pt_engine *engine, struct lane *lane)
 static __attribute__((noinline)) struct pt_entry *miss(struct pt_engine *engine, struct lane *lane,
 						       bool *ended)
 {
-	u32 tokens = lane->key.input >> 32;
-
-	if (tokens) {
+	if (lane->key.input) {
+		const struct pt_entry *entries = engine->memo.entries;
 		struct pt_entry *entry;
 
-		if (tokens & PT_STEP_TIP && !(u32)lane->key.input)
-			lane->key.input |= pt_walker_block(&lane->walker, *lane->cursor.ip);
+		if ((u32)lane->key.input == UNKNOWN_TARGET) {
+			*target_of(lane->cursor.ip) =
+				pt_walker_block(&lane->walker, *lane->cursor.ip) ?: PT_BLOCK_STALE;
+			lane->key.input ^= UNKNOWN_TARGET ^ *target_of(lane->cursor.ip);
+		}
+		/* Take another turn, rather than wait for memory. */
+		lane->waited = !lane->waited;
+		if (lane->waited) {
+			pt_memo_prefetch(&engine->memo, lane->key);
+			__builtin_prefetch(pt_code_block(engine->code, *lane->walker.stack.top));
+			*ended = false;
+			return NULL;
+		}
 		entry = pt_memo_find(&engine->memo, lane->key);
 		if (entry)
 			return entry;
 		learn(engine, lane);
+		for (int i = 0; engine->memo.entries != entries && i < PT_LANES; i++) {
+			engine->lanes[i].entry = engine->memo.entries;
+			engine->lanes[i].previous = NULL;
+		}
 	}
 	*ended = !advance(engine, lane);
 	return NULL;
@@ -300,7 +379,7 @@ static bool board(struct pt_engine *engine, struct lane *lane, struct queue *que
 
 		if (chunk->timed != queue->timed)
 			continue;
-		pt_walker_start(&lane->walker, engine->code, engine->targets, chunk);
+		pt_walker_start(&lane->walker, engine->code, &engine->caches, chunk);
 		pt_walker_start_scan(&lane->walker, &lane->scanner, &lane->window);
 		if (refill(lane) && advance(engine, lane))
 			return true;
@@ -323,8 +402,8 @@ static __always_inline void race(struct pt_engine *engine, struct queue queue, b
 	while (nr) {
 		for (size_t i = 0; i < nr; i++) {
 			struct lane *lane = lanes[i];
-			struct pt_entry *entry = pt_memo_home(&engine->memo, lane->hash);
-			bool ended = false;
+			struct pt_entry *entry = lane->entry;
+			bool ended;
 
 			if (likely(pt_key_equal(entry->key, lane->key)) ||
 			    (entry = miss(engine, lane, &ended))) {

@@ -17,14 +17,10 @@ static void classify(const ZydisDecodedInstruction *decoded, struct pt_instructi
 	bool near = decoded->meta.branch_type != ZYDIS_BRANCH_TYPE_FAR;
 	enum pt_exit jump = relative ? PT_EXIT_DIRECT : PT_EXIT_INDIRECT;
 
-	if (relative)
-		insn->displacement = (s32)decoded->raw.imm[0].value.s;
-
 	switch (decoded->mnemonic) {
 	case ZYDIS_MNEMONIC_CALL:
 		leaves(insn, jump, PT_CALL);
-		/* A call to the next instruction only fetches its own address. */
-		insn->pushes = near && (!relative || insn->displacement);
+		insn->pushes = near;
 		break;
 	case ZYDIS_MNEMONIC_JMP:
 		leaves(insn, jump, 0);
@@ -72,6 +68,16 @@ static bool is_event_return(const u8 *code, size_t size, int bits)
 	return bits == 64 && size >= 4 && (load32(code) | 1) == 0xca010ff3;
 }
 
+static u8 head_size(const ZydisDecodedInstruction *decoded)
+{
+	/* There the opcode comes last. */
+	if (decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW)
+		return 0;
+	if (decoded->raw.disp.size)
+		return decoded->raw.disp.offset;
+	return decoded->raw.imm[0].size ? decoded->raw.imm[0].offset : decoded->length;
+}
+
 bool pt_instruction_decode(const u8 *code, size_t size, int bits, struct pt_instruction *insn)
 {
 	ZydisDecodedInstruction decoded;
@@ -92,7 +98,8 @@ bool pt_instruction_decode(const u8 *code, size_t size, int bits, struct pt_inst
 	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &decoded)))
 		return false;
 
-	*insn = (struct pt_instruction){ .size = decoded.length };
+	*insn = (struct pt_instruction){ .size = decoded.length, .head = head_size(&decoded) };
 	classify(&decoded, insn);
+	pt_instruction_aim(insn, code);
 	return true;
 }

@@ -100,16 +100,10 @@ static void bound_touched(struct pt_memo *memo)
 		pt_memo_harvest(memo);
 }
 
-/* A key has one other place than its home, in the same pair of cache lines. */
-static struct pt_entry *neighbour(const struct pt_memo *memo, const struct pt_entry *home)
-{
-	return &memo->entries[(home - memo->entries) ^ 1];
-}
-
 struct pt_entry *pt_memo_find(struct pt_memo *memo, struct pt_key key)
 {
 	struct pt_entry *home = pt_memo_home(memo, pt_key_hash(key));
-	struct pt_entry *other = neighbour(memo, home), hotter;
+	struct pt_entry *other = pt_memo_neighbour(memo, home), hotter;
 
 	if (pt_key_equal(home->key, key))
 		return home;
@@ -130,7 +124,7 @@ struct pt_entry *pt_memo_find(struct pt_memo *memo, struct pt_key key)
 static void place(struct pt_memo *memo, const struct pt_entry *entry)
 {
 	struct pt_entry *home = pt_memo_home(memo, pt_key_hash(entry->key));
-	struct pt_entry *other = neighbour(memo, home), *slot = home;
+	struct pt_entry *other = pt_memo_neighbour(memo, home), *slot = home;
 
 	if (home->key.blocks && (!other->key.blocks || other->hits < home->hits))
 		slot = other;

@@ -5,8 +5,7 @@
 
 #include "pt/flow.h"
 
-#define PT_STEP_TNTS 3	       /* the most TNT tokens in a key */
-#define PT_STEP_TIP (1U << 24) /* in its tokens: a TIP follows them */
+#define PT_STEP_TNTS 3 /* the most TNT tokens in a key */
 #define PT_STEP_SLOTS 7
 #define PT_STEP_EDGES UINT8_MAX
 #define PT_STEP_UNBOUND UINT8_MAX
@@ -29,6 +28,7 @@ struct pt_entry {
 	u8 pops, pushes;
 	u8 tokens, ips; /* used up */
 	u8 change;	/* to the next token, if it is partly used */
+	u8 reach;	/* bits of TNT tokens in the next key, at most */
 } __attribute__((aligned(64)));
 
 /* Takes the counts in the memo's stead: each of these edges ran @times more. */
@@ -78,6 +78,21 @@ static inline void pt_memo_touch(struct pt_memo *memo, struct pt_entry *entry, b
 
 	memo->touched[nr] = entry;
 	memo->nr_touched = nr + wanted;
+}
+
+/* A key has one other place than its home, in the same pair of cache lines. */
+static inline struct pt_entry *pt_memo_neighbour(const struct pt_memo *memo,
+						 const struct pt_entry *home)
+{
+	return &memo->entries[(home - memo->entries) ^ 1];
+}
+
+static __always_inline void pt_memo_prefetch(const struct pt_memo *memo, struct pt_key key)
+{
+	const struct pt_entry *home = pt_memo_home(memo, pt_key_hash(key));
+
+	__builtin_prefetch(home);
+	__builtin_prefetch(pt_memo_neighbour(memo, home));
 }
 
 struct pt_entry *pt_memo_find(struct pt_memo *memo, struct pt_key key);

@@ -336,7 +336,7 @@ static bool within_reach(struct pt_walker *w, u64 address)
 	for (int i = 0; i < REACH_BLOCKS; i++) {
 		struct location next;
 
-		if (pt_block_index(block, goal) >= 0)
+		if (pt_block_index(block, &w->caches->shapes, goal) >= 0)
 			return true;
 		if (block->exit >= PT_EXIT_CONDITIONAL)
 			return false;

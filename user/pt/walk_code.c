@@ -4,12 +4,13 @@
 
 u32 pt_walker_block(struct pt_walker *w, u64 address)
 {
-	struct pt_target *target = &w->targets[pt_target_slot(address)];
+	struct pt_target *target = &w->caches->targets[pt_target_slot(address)];
 	u32 block;
 
 	if (target->address == address && target->context == w->context)
 		return target->block;
-	block = pt_code_find_block(w->code, w->space, w->space->locate(w->space, address), w->mode);
+	block = pt_code_find_block(w->code, &w->caches->shapes, w->space,
+				   w->space->locate(w->space, address), w->mode);
 	if (block)
 		*target = (struct pt_target){ address, w->context, block };
 	else
@@ -120,7 +121,7 @@ static __attribute__((noinline)) u32 discover(struct pt_walker *w, struct pt_blo
 	/* What lies outside the region differs from one space to the next. */
 	struct location to = relative_target(block, taken);
 	bool lasting = region_has(to);
-	u32 next = pt_code_find_block(w->code, w->space,
+	u32 next = pt_code_find_block(w->code, &w->caches->shapes, w->space,
 				      lasting ? to : walk_target(w, block, taken), block->mode);
 
 	if (!lasting)
@@ -230,7 +231,7 @@ bool walk_leaves_filter(const struct pt_walker *w, const struct pt_block *block,
 static bool at_goal(const struct pt_walker *w, const struct pt_block *block, struct walk_goal *goal)
 {
 	if (goal->type == GOAL_INSTRUCTION) {
-		goal->index = pt_block_index(block, goal->at);
+		goal->index = pt_block_index(block, &w->caches->shapes, goal->at);
 		return goal->index >= 0;
 	}
 	return block->exit == PT_EXIT_DIRECT && walk_leaves_filter(w, block, true, goal->ip);

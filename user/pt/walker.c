@@ -3,7 +3,7 @@
 #include "pt/sync.h"
 #include "pt/walk.h"
 
-void pt_walker_start(struct pt_walker *w, struct pt_code *code, struct pt_target *targets,
+void pt_walker_start(struct pt_walker *w, struct pt_code *code, struct pt_caches *caches,
 		     struct pt_chunk *chunk)
 {
 	struct pt_flow *flow = &chunk->flow;
@@ -18,7 +18,7 @@ void pt_walker_start(struct pt_walker *w, struct pt_code *code, struct pt_target
 	memset(w, 0, offsetof(struct pt_walker, stack));
 	w->code = code;
 	w->rules = code->rules;
-	w->targets = targets;
+	w->caches = caches;
 	w->chunk = chunk;
 	w->flow = flow;
 	w->watch.now = w->watch.shown = chunk->tsc;

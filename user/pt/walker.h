@@ -16,12 +16,18 @@
 #include "pt/scan.h"
 #include "pt/stack.h"
 
-/* One thread's cache of the blocks that addresses lead to. */
+/* The block that an address leads to. */
 #define PT_TARGET_BITS 13
 struct pt_target {
 	u64 address;
 	u32 context; /* as in the walker */
 	u32 block;
+};
+
+/* One thread's. Zeroed at first. */
+struct pt_caches {
+	struct pt_target targets[1 << PT_TARGET_BITS];
+	struct pt_shapes shapes;
 };
 
 static inline size_t pt_target_slot(u64 address)
@@ -75,7 +81,7 @@ struct pt_walker {
 	struct pt_watch watch;
 	u32 context; /* the space and the mode, in one word */
 	struct pt_flow *flow;
-	struct pt_target *targets;
+	struct pt_caches *caches;
 	struct pt_code *code;
 	const struct pt_rules *rules;
 	struct pt_chunk *chunk;
@@ -101,8 +107,8 @@ struct pt_walker {
 	struct pt_stack stack;
 };
 
-/* Clears the chunk's results. @targets has 1 << PT_TARGET_BITS slots, zeroed at first. */
-void pt_walker_start(struct pt_walker *w, struct pt_code *code, struct pt_target *targets,
+/* Clears the chunk's results. */
+void pt_walker_start(struct pt_walker *w, struct pt_code *code, struct pt_caches *caches,
 		     struct pt_chunk *chunk);
 
 /* Sets @scanner to the walker's chunk. */
