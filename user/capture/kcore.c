@@ -15,43 +15,11 @@
 
 bool kcore_open(struct kcore *kcore, struct copies *copies)
 {
-	struct binary core = {};
-	size_t cursor = 0;
-	GElf_Phdr segment;
-
-	*kcore =
-		(struct kcore){ .copies = copies, .fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC) };
-	if (kcore->fd < 0) {
-		copies->notice(
-			"the kernel's code is not in the recording: cannot read /proc/kcore: %m; it takes root, and no kernel lockdown");
-		return false;
-	}
-	elf_version(EV_CURRENT);
-	core.elf = elf_begin(kcore->fd, ELF_C_READ, NULL);
-	while (binary_next_segment(&core, &cursor, &segment) &&
-	       array_push(&kcore->segments,
-			  (struct kcore_segment){ segment.p_vaddr, segment.p_filesz,
-						  segment.p_offset }))
-		;
-	binary_close(&core);
-	return true;
-}
-
-static bool read_memory(const struct kcore *kcore, u64 address, u64 size, struct buffer *out)
-{
-	for (size_t i = 0; i < kcore->segments.nr; i++) {
-		const struct kcore_segment *segment = &kcore->segments.at[i];
-		u64 skip = address - segment->address;
-
-		if (skip >= segment->size || size > segment->size - skip)
-			continue;
-		out->failed |= !array_reserve(out, size);
-		if (out->failed || pread(kcore->fd, out->at + out->nr, size,
-					 (off_t)(segment->offset + skip)) != (ssize_t)size)
-			break;
-		out->nr += size;
+	*kcore = (struct kcore){ .copies = copies };
+	if (live_memory_open(&kcore->memory))
 		return true;
-	}
+	copies->notice(
+		"the kernel's code is not in the recording: cannot read /proc/kcore: %m; it takes root, and no kernel lockdown");
 	return false;
 }
 
@@ -64,7 +32,7 @@ static bool is_blank(const u8 *bytes, size_t size)
 static void read_area(const struct kcore *kcore, u64 start, u64 end, struct buffer *out)
 {
 	while (out->nr < MIN(end - start, MAX_AREA) &&
-	       read_memory(kcore, start + out->nr, CAPTURE_PAGE, out)) {
+	       live_memory_read(&kcore->memory, start + out->nr, CAPTURE_PAGE, out)) {
 		if (is_blank(out->at + out->nr - CAPTURE_PAGE, CAPTURE_PAGE)) {
 			out->nr -= CAPTURE_PAGE;
 			break;
@@ -213,7 +181,7 @@ void kcore_copy_all(struct kcore *kcore, struct buffer *records)
 	}
 	add_mapping(records, "[kernel.kallsyms]_text", start, end - start, start,
 		    build_id_of_running_kernel());
-	read_memory(kcore, start, end - start, &text);
+	live_memory_read(&kcore->memory, start, end - start, &text);
 	keep_text(kcore, start, 0, &text);
 	copy_loaded_modules(kcore, records);
 	copy_generated(kcore, &kallsyms, "\t[bpf]");
@@ -265,7 +233,7 @@ static bool copy_symbol(struct kcore *kcore, const struct kcore_symbol *symbol)
 {
 	struct buffer text = {};
 
-	if (read_memory(kcore, symbol->address, symbol->size, &text) &&
+	if (live_memory_read(&kcore->memory, symbol->address, symbol->size, &text) &&
 	    is_blank(text.at, text.nr)) {
 		buffer_free(&text);
 		return false;
@@ -287,7 +255,7 @@ void kcore_see_symbol(struct kcore *kcore, const struct record_ksymbol *record)
 				       record_time(&record->header) };
 
 	/* The other kinds get their content from TEXT_POKE records. */
-	if (kcore->fd < 0 || record->type != PERF_RECORD_KSYMBOL_TYPE_BPF || !symbol.size)
+	if (kcore->memory.fd < 0 || record->type != PERF_RECORD_KSYMBOL_TYPE_BPF || !symbol.size)
 		return;
 	if (!(record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)) {
 		/* A trampoline is announced before it is generated. */
@@ -304,8 +272,6 @@ void kcore_see_symbol(struct kcore *kcore, const struct record_ksymbol *record)
 
 void kcore_close(struct kcore *kcore)
 {
-	if (kcore->fd >= 0)
-		close(kcore->fd);
-	free(kcore->segments.at);
+	live_memory_close(&kcore->memory);
 	free(kcore->blank.at);
 }

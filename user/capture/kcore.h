@@ -5,10 +5,7 @@
 
 #include "capture/copies.h"
 #include "capture/sideband.h"
-
-struct kcore_segment {
-	u64 address, size, offset;
-};
+#include "image/live_memory.h"
 
 struct kcore_symbol {
 	u64 address, size, time;
@@ -17,8 +14,7 @@ struct kcore_symbol {
 /* Any thread may copy modules. */
 struct kcore {
 	struct copies *copies;
-	int fd; /* -1 if the kernel's memory cannot be read */
-	ARRAY(struct kcore_segment) segments;
+	struct live_memory memory;
 	ARRAY(struct kcore_symbol) blank; /* announced, but not yet written by the kernel */
 };
 

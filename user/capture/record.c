@@ -291,7 +291,7 @@ int record(const struct record_options *options, const struct record_listener *l
 			      .totals = totals,
 			      .source.fd = -1,
 			      .signals = -1,
-			      .kcore.fd = -1,
+			      .kcore.memory.fd = -1,
 			      .triggers = { options, listener->notice, &r.source },
 			      .copies = { options, listener->notice, &r.worker },
 			      .finished.rotation.max_files = options->max_files };

@@ -119,7 +119,10 @@ static int embed_kernel(struct buffer *out, struct kernel *kernel, bool *incompl
 		const struct kernel_piece *piece = &kernel->pieces.at[i];
 
 		origin.address = piece->address;
-		ret = embed_bytes(out, &origin, (struct bytes){ piece->data, piece->size }, err);
+		if (kernel_piece_data(piece))
+			ret = embed_bytes(out, &origin,
+					  (struct bytes){ kernel_piece_data(piece), piece->size },
+					  err);
 	}
 	if (incomplete && !kernel->pieces.nr) {
 		notice(kernel->images->notices,

@@ -41,9 +41,10 @@ static const struct view *make_view(struct timeline *timeline, struct process_st
 	pthread_mutex_lock(&timeline->lock);
 	view = trie_get(user->views, (uintptr_t)kernel);
 	if (!view) {
+		timeline->nr_views++;
 		view = arena_new(
 			&timeline->views,
-			(struct full_view){ .view.space = { ++timeline->nr_views, locate, base },
+			(struct full_view){ .view.space = { timeline->nr_views, locate, base },
 					    .user = user,
 					    .kernel = kernel,
 					    .recording = timeline->recording });

@@ -31,6 +31,7 @@ struct image {
 	const char *name, *path, *short_name;
 	struct build_id id; /* as recorded */
 	u64 inode;
+	u64 start, end;		   /* of a module */
 	bool entered;		   /* for --pack */
 	struct image *next;	   /* with the same hash */
 	struct symbol only;	   /* for IMAGE_JIT and IMAGE_KSYMBOL */

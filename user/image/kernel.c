@@ -6,12 +6,10 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
-#include "base/size.h"
 #include "image/search.h"
 
-#define MAX_LIVE_TEXT (256 * MIB)
+#define LIVE_KALLSYMS "/proc/kallsyms"
 
 struct kernel *kernel_new(struct images *images)
 {
@@ -33,11 +31,12 @@ void kernel_free(struct kernel *kernel)
 	symbols_free(&kernel->symbols);
 	free(kernel->embedded_names.at);
 	free(kernel->embedded_pieces.at);
+	for (size_t i = 0; i < kernel->pieces.nr; i++)
+		live_text_free(kernel->pieces.at[i].live);
 	free(kernel->pieces.at);
 	free(kernel->vmlinux_path);
 	buffer_free(&kernel->kallsyms);
 	buffer_free(&kernel->modules);
-	buffer_free(&kernel->live_text);
 	binary_close(&kernel->kcore);
 	binary_close(&kernel->vmlinux);
 }
@@ -50,8 +49,8 @@ void kernel_take_embedded(struct kernel *kernel)
 	for (; kernel->nr_taken < store->entries.nr; kernel->nr_taken++) {
 		struct embedded *entry = store->entries.at[kernel->nr_taken];
 		const struct embedded_header *header = &entry->header;
-		struct kernel_piece piece = { header->address, header->length, header->time, NULL,
-					      entry };
+		struct kernel_piece piece = { header->address, header->length, header->time,
+					      .embedded = entry };
 		struct kernel_names *names;
 
 		if (header->kind == EMBEDDED_KERNEL_TEXT) {
@@ -99,6 +98,7 @@ static bool read_kallsyms(struct kernel *kernel, const char *path)
 
 	kernel->kallsyms.nr = 0;
 	kernel->kallsyms_shift = 0;
+	kernel->modules.nr = 0;
 	if (!is_regular(path) || buffer_read(&kernel->kallsyms, AT_FDCWD, path))
 		return false;
 	anchor = kernel->anchor ? kallsyms_address(kallsyms_text(kernel), kernel->anchor) : 0;
@@ -121,13 +121,13 @@ static bool read_copy(struct kernel *kernel, const char *kallsyms)
 		error_set(&kernel->problem, "%s is from another boot than the trace", kcore.text);
 		return false;
 	}
-	kernel->has_kcore =
-		!binary_open(&kernel->kcore, kcore.text) && add_segments(kernel, &kernel->kcore, 0);
-	if (kernel->has_kcore)
-		buffer_read(&kernel->modules, AT_FDCWD,
-			    path_printf("%.*smodules", length, kallsyms).text);
-	else
+	buffer_read(&kernel->modules, AT_FDCWD, path_printf("%.*smodules", length, kallsyms).text);
+	if (!strcmp(kallsyms, LIVE_KALLSYMS))
+		live_text_find(kernel);
+	else if (binary_open(&kernel->kcore, kcore.text) ||
+		 !add_segments(kernel, &kernel->kcore, 0))
 		binary_close(&kernel->kcore);
+	kernel->has_kcore = kernel->pieces.nr;
 	return kernel->has_kcore;
 }
 
@@ -157,35 +157,6 @@ static bool is_running_kernel(const struct kernel *kernel)
 	return release && !uname(&host) && !strcmp(release, host.release);
 }
 
-/* /proc/kcore cannot be mapped. Modules are left out, since they may have changed since. */
-static void read_live_text(struct kernel *kernel)
-{
-	int fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
-	struct kernel_piece piece = { .address = kernel->start,
-				      .size = kernel->end - kernel->start };
-	struct binary core = {};
-	size_t cursor = 0;
-	GElf_Phdr segment;
-
-	if (fd < 0)
-		return;
-	core.elf = elf_begin(fd, ELF_C_READ, NULL);
-	while (piece.size <= MAX_LIVE_TEXT && binary_next_segment(&core, &cursor, &segment)) {
-		u64 skip = piece.address - segment.p_vaddr;
-
-		if (skip >= segment.p_filesz || !array_reserve(&kernel->live_text, piece.size))
-			continue;
-		piece.data = kernel->live_text.at;
-		kernel->has_kcore =
-			pread(fd, kernel->live_text.at, piece.size,
-			      (off_t)(segment.p_offset + skip)) == (ssize_t)piece.size &&
-			array_push(&kernel->pieces, piece);
-		break;
-	}
-	binary_close(&core);
-	close(fd);
-}
-
 static void search_kallsyms(struct kernel *kernel)
 {
 	const struct images *images = kernel->images;
@@ -206,11 +177,10 @@ static void search_kallsyms(struct kernel *kernel)
 	}
 	if (read_cached_copy(kernel))
 		return;
-	if (!options->symfs && is_running_kernel(kernel) &&
-	    read_kallsyms(kernel, "/proc/kallsyms")) {
-		if (kernel->anchor && !kernel->kallsyms_shift)
-			read_live_text(kernel);
-		return;
+	if (!options->symfs && is_running_kernel(kernel)) {
+		read_copy(kernel, LIVE_KALLSYMS);
+		if (kernel->kallsyms.nr)
+			return;
 	}
 	read_kallsyms(kernel, search_cache_path(options, &kernel->image->id, "kallsyms").text);
 }
@@ -265,7 +235,6 @@ void kernel_search(struct kernel *kernel)
 {
 	if (!once_begin(&kernel->searching))
 		return;
-	elf_version(EV_CURRENT);
 	search_kallsyms(kernel);
 	search_vmlinux(kernel);
 	/* A running kernel patches itself all over, so a vmlinux is the last resort. */
@@ -300,6 +269,13 @@ static const struct kernel_piece *find_piece(struct kernel *kernel,
 	return best_piece(kernel->pieces.at, kernel->pieces.nr, tenancy, address);
 }
 
+const u8 *kernel_piece_data(const struct kernel_piece *piece)
+{
+	if (piece->embedded)
+		return embedded_content(piece->embedded).data;
+	return piece->live ? live_text_read(piece) : piece->data;
+}
+
 const u8 *kernel_code(struct kernel *kernel, const struct kernel_tenancy *tenancy, u64 address,
 		      size_t *size)
 {
@@ -310,7 +286,7 @@ const u8 *kernel_code(struct kernel *kernel, const struct kernel_tenancy *tenanc
 	if (!piece)
 		return NULL;
 	skip = address - piece->address;
-	data = piece->embedded ? embedded_content(piece->embedded).data : piece->data;
+	data = kernel_piece_data(piece);
 	*size = piece->embedded ? embedded_run(piece->embedded, skip) : piece->size - skip;
 	return data && *size ? data + skip : NULL;
 }

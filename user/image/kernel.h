@@ -13,8 +13,10 @@
 /* Kernel memory as it was from some perf time on. */
 struct kernel_piece {
 	u64 address, size, time;
+	/* One of these has the bytes. */
 	const u8 *data;
-	struct embedded *embedded; /* has the data instead */
+	struct embedded *embedded;
+	struct live_text *live;
 };
 
 /* The perf times between which some addresses held one thing, such as one BPF program. */
@@ -42,7 +44,7 @@ struct kernel {
 	struct once searching, naming;
 	ARRAY(struct kernel_piece) pieces; /* of a kcore, or else of the vmlinux */
 	bool has_kcore;
-	struct buffer kallsyms, modules, live_text;
+	struct buffer kallsyms, modules;
 	u64 kallsyms_shift;
 	struct binary kcore, vmlinux;
 	char *vmlinux_path;
@@ -60,6 +62,8 @@ void kernel_take_embedded(struct kernel *kernel);
 /* Fills the fields from @searching on. The calls below do so when they need them. */
 void kernel_search(struct kernel *kernel);
 
+/* NULL if they cannot be read. */
+const u8 *kernel_piece_data(const struct kernel_piece *piece);
 /* NULL where it is unknown. */
 const u8 *kernel_code(struct kernel *kernel, const struct kernel_tenancy *tenancy, u64 address,
 		      size_t *size);
@@ -71,5 +75,10 @@ struct symbol *kernel_symbol(struct kernel *kernel, const struct kernel_tenancy 
 void kernel_list_symbols(struct kernel *kernel, struct buffer *text);
 /* 0 if there is no such symbol. */
 u64 kernel_address(struct kernel *kernel, const char *name);
+
+/* live_text.c: adds pieces for the recorded kernel and modules that are still running here. */
+void live_text_find(struct kernel *kernel);
+const u8 *live_text_read(const struct kernel_piece *piece);
+void live_text_free(struct live_text *live);
 
 #endif

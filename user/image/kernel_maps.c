@@ -39,6 +39,20 @@ static struct image *module_image(struct images *images, const char *path, struc
 	return image;
 }
 
+static void add_module(struct kernel_maps *kernel, const char *path, struct build_id id, u64 start,
+		       u64 end)
+{
+	/* Other names are aliases of kernel text, such as the entry trampolines. */
+	struct image *image =
+		path[0] == '/' || path[0] == '[' ? module_image(kernel->images, path, id) : NULL;
+
+	if (!image)
+		return;
+	image->start = start;
+	image->end = end;
+	add_text(kernel, image, start, end, 0);
+}
+
 void kernel_maps_add(struct kernel_maps *kernel, const char *path, struct build_id id, u64 start,
 		     u64 end, u64 anchor)
 {
@@ -47,9 +61,7 @@ void kernel_maps_add(struct kernel_maps *kernel, const char *path, struct build_
 	const char *symbol = strchr(path, ']');
 
 	if (strncmp(path, KERNEL_PREFIX, strlen(KERNEL_PREFIX)) != 0) {
-		/* Other names are aliases of kernel text, such as the entry trampolines. */
-		if (path[0] == '/' || path[0] == '[')
-			add_text(kernel, module_image(images, path, id), start, end, 0);
+		add_module(kernel, path, id, start, end);
 		return;
 	}
 	if (main->end)
