@@ -34,13 +34,26 @@ static size_t control_size(const u8 *at, const u8 *end, bool tabs)
 	return *at == 0xc2 && at + 1 < end && (at[1] & 0xe0) == 0x80 ? 2 : 0;
 }
 
+/* Whether all eight bytes are from ' ' to '~'. Any other sets a top bit in one of the terms. */
+static bool is_plain(u64 bytes)
+{
+	const u64 ones = 0x0101010101010101;
+
+	return !((bytes | (bytes + ones) | (bytes - ' ' * ones)) & 0x80 * ones);
+}
+
 static void add_escaped(struct text *text, const char *string, size_t size, bool tabs)
 {
 	const u8 *at = (const u8 *)string, *end = at + size, *clean = at;
 
 	while (at < end) {
-		size_t control = control_size(at, end, tabs);
+		size_t control;
 
+		if (end - at >= 8 && is_plain(load64(at))) {
+			at += 8;
+			continue;
+		}
+		control = control_size(at, end, tabs);
 		if (!control) {
 			at++;
 			continue;

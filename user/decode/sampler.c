@@ -118,6 +118,8 @@ static void sample_span(struct sampler *sampler, struct pass *pass, u64 period, 
 	while (count < end) {
 		u64 now = base + count + !sampler->running, window = now & -period, next;
 
+		if (window == sampler->window && base + end + 1 < window + period)
+			break;
 		if (window > sampler->window && sampler->running) {
 			next = count + 1;
 		} else {

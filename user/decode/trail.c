@@ -81,14 +81,12 @@ static bool make_room(struct trail *trail)
 
 /* Calls and returns come in no order that a CPU can predict, so the usual ones take no branch. */
 static bool follow_stack(struct trails *all, struct trail *trail, const struct pt_edge *edges,
-			 const struct slice *slice, u32 begin, u32 end, u32 *depths)
+			 const struct space *space, const u32 *numbers, size_t count, u32 *depths)
 {
-	const struct space *space = &slice->view->space;
-	const u32 *numbers = slice->flow->edges.at;
 	u32 depth = trail->depth, id = space->id;
 
-	for (u32 position = begin; position < end; position++) {
-		u32 number = numbers[position];
+	for (size_t i = 0; i < count; i++) {
+		u32 number = numbers[i];
 		struct stack_step *step;
 		u64 strays;
 
@@ -114,6 +112,39 @@ static bool follow_stack(struct trails *all, struct trail *trail, const struct p
 	}
 	trail->depth = depth;
 	return true;
+}
+
+/* When every edge is listed, most leave the stack alone. A byte for each sifts those out first. */
+static bool follow_sifted(struct trails *all, struct trail *trail, const struct pt_edge *edges,
+			  const struct space *space, const u32 *numbers, size_t count)
+{
+	enum {
+		UNSEEN,
+		IDLE,
+		MOVES
+	};
+	size_t kept = 0, known = all->roles.nr;
+	const u8 *roles = all->roles.at;
+	u32 *sifted;
+
+	if (!array_reserve(&all->sifted, count))
+		return false;
+	sifted = all->sifted.at;
+	for (size_t i = 0; i < count; i++) {
+		u32 number = numbers[i];
+
+		if (unlikely(number >= known || roles[number] == UNSEEN)) {
+			if (!array_cover(&all->roles, number))
+				return false;
+			all->roles.at[number] =
+				edges[number].flags & TRAIL_STACK_EDGES ? MOVES : IDLE;
+			roles = all->roles.at;
+			known = all->roles.nr;
+		}
+		sifted[kept] = number;
+		kept += roles[number] / MOVES;
+	}
+	return follow_stack(all, trail, edges, space, sifted, kept, NULL);
 }
 
 static u32 ring_mask(const struct trails *all)
@@ -146,6 +177,9 @@ static bool follow_ring(const struct trails *all, struct trail *trail, const str
 bool trail_follow(struct trails *all, struct trail *trail, const struct pt_edge *edges,
 		  const struct slice *slice, u32 begin, u32 end, u32 *depths)
 {
+	const u32 *numbers = slice->flow->edges.at + begin;
+	const struct space *space = &slice->view->space;
+
 	if (trail->stream != slice->stream ||
 	    (trail->stretch != slice->stretch && !all->through_gaps)) {
 		trail->stream = slice->stream;
@@ -153,8 +187,13 @@ bool trail_follow(struct trails *all, struct trail *trail, const struct pt_edge 
 		trail->depth = 0;
 		trail->branches = 0;
 	}
-	return (!all->stacks || follow_stack(all, trail, edges, slice, begin, end, depths)) &&
-	       (!all->ring_size || follow_ring(all, trail, edges, slice, begin, end));
+	if (all->ring_size && !follow_ring(all, trail, edges, slice, begin, end))
+		return false;
+	if (!all->stacks)
+		return true;
+	if (depths)
+		return follow_stack(all, trail, edges, space, numbers, end - begin, depths);
+	return follow_sifted(all, trail, edges, space, numbers, end - begin);
 }
 
 bool trail_find(struct trails *all, const struct task *task, s32 cpu, struct trail **trail)
@@ -263,4 +302,6 @@ void trails_free(struct trails *all)
 	free_each(all->tasks.at, all->tasks.nr);
 	free_each(all->idle.at, all->idle.nr);
 	free(all->steps.at);
+	free(all->roles.at);
+	free(all->sifted.at);
 }

@@ -40,7 +40,9 @@ struct trails {
 	u32 ring_size;
 	bool through_gaps; /* keep them where a ring lost data, as perf does */
 	ARRAY(struct trail *) tasks, idle;
-	ARRAY(struct stack_step) steps;
+	ARRAY(struct stack_step) steps; /* by edge */
+	ARRAY(u8) roles;		/* the same */
+	ARRAY(u32) sifted;
 };
 
 /* Sets @trail to NULL for a thread that is not known. False when memory is out. */

@@ -12,6 +12,8 @@
 #define CACHED_BASES 64
 #define COPY_WIDTH 32 /* bytes copied at once */
 
+typedef char wide_bytes __attribute__((vector_size(COPY_WIDTH), aligned(1), may_alias));
+
 struct spot {
 	struct location at;
 	u64 address;
@@ -90,9 +92,11 @@ static __always_inline const char *fragment_get(struct fragments *cache, const s
  */
 static __always_inline char *copy_wide(char *to, const char *from, size_t size, size_t usual)
 {
-	memcpy(to, from, usual);
+#pragma GCC unroll 8
+	for (size_t at = 0; at < usual; at += COPY_WIDTH)
+		*(wide_bytes *)(to + at) = *(const wide_bytes *)(from + at);
 	for (size_t at = usual; unlikely(at < size); at += COPY_WIDTH) {
-		memcpy(to + at, from + at, COPY_WIDTH);
+		*(wide_bytes *)(to + at) = *(const wide_bytes *)(from + at);
 		asm("" : "+r"(at)); /* or the loop becomes a call */
 	}
 	return to + size;

@@ -78,6 +78,7 @@ static int render(struct sink *sink, struct batch *batch, int thread, struct err
 		.styles = &script->styles,
 		.text = &plan->text,
 		.chains = plan->chains.at,
+		.frames = &script->renderers[thread].frames,
 		.branches = plan->branches.at,
 		.sources = script->sources,
 	};

@@ -38,10 +38,24 @@ struct line {
 	u8 bits;
 };
 
+/* The text of the addresses in recent call chains. One thread uses it at a time. */
+#define FRAME_CACHE_BITS 13
+#define FRAME_CACHE_TEXT MIB
+struct frame_cache {
+	struct frame {
+		u64 address;
+		u32 space, fields;
+		u32 at, size;
+		bool stops;
+	} frames[1 << FRAME_CACHE_BITS];
+	struct text text;
+};
+
 struct printer {
 	const struct styles *styles;
 	struct text *text;
 	const u64 *chains;
+	struct frame_cache *frames; /* needed for those */
 	const struct last_branch *branches;
 	struct sources *sources;     /* needed for FIELD_SRCCODE, and then lines come in order */
 	patch_list *patches;	     /* if set, collects the addresses printed */

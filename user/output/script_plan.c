@@ -259,8 +259,9 @@ static bool plan_run(struct planner *planner, const struct slice *slice)
 	    (!trail_find(&planner->trails, slice->task, slice->stream->cpu, &trail) || !trail ||
 	     !array_reserve(&planner->depths, slice->end - slice->begin)))
 		return false;
-	if (trail && !trail_follow(&planner->trails, trail, planner->edges, slice, slice->begin,
-				   slice->end, planner->depths.at))
+	if (trail &&
+	    !trail_follow(&planner->trails, trail, planner->edges, slice, slice->begin, slice->end,
+			  shown && indents(planner) ? planner->depths.at : NULL))
 		planner->failed = true;
 	else if (shown && indents(planner))
 		plan_calls(planner, slice);

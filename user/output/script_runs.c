@@ -2,34 +2,19 @@
 #include "output/script_runs.h"
 
 #define NANOSECOND_WINDOW 100000000
-
-#define hot static inline __attribute__((always_inline))
+#define LOOK_AHEAD 6 /* lines, for prefetching their fragments */
 
 /* The state of a run, which the compiler keeps in registers. */
 struct run {
-	struct renderer *renderer;
-	struct plan *plan;
+	struct fragments *cache;
+	struct text *text;
 	const struct slice *slice;
 	const struct pt_edge *edges;
-	struct head *head;
-	struct time_conv clock; /* gives the time as shown */
-	bool nanoseconds;
 	u32 space;
 	char *out, *limit;
-	const char *head_text;
+	const char *head;
 	size_t head_size, digits_at;
-	u64 digits;
 };
-
-/* Like copy_wide(), it fills @usual bytes whatever the size. */
-hot char *blank(char *to, size_t size, size_t usual)
-{
-	for (size_t at = 0; at < usual; at += COPY_WIDTH)
-		memset(to + at, ' ', COPY_WIDTH);
-	if (unlikely(size > usual))
-		memset(to + usual, ' ', size - usual);
-	return to + size;
-}
 
 static void print_run_head(const struct styles *styles, struct head *head,
 			   const struct slice *slice, u64 tsc, u64 time)
@@ -46,7 +31,7 @@ static void print_run_head(const struct styles *styles, struct head *head,
 	head->task = slice->task;
 	head->stream = slice->stream;
 	head->first_tsc = tsc;
-	head->tsc_span = until - tsc;
+	head->tsc_span = MAX(until - tsc, 1);
 	head->first_time = line.time;
 	head->text.nr = 0;
 	text_reserve(&head->text, 0);
@@ -57,34 +42,56 @@ static void print_run_head(const struct styles *styles, struct head *head,
 		head->digits_at -= nanoseconds ? 10 : 8;
 }
 
-hot bool set_time(struct run *run, u64 tsc)
+/*
+ * Gives the edges from position @begin on the digits of their times, for as long as the head stays
+ * the same, and returns where that ends. How many lines share a time is hard to predict, so each
+ * time is put at its first edge and then carried forward: neither loop has such a branch.
+ */
+static __always_inline u32 stamp(const struct head *head, struct time_conv clock, bool nanoseconds,
+				 const struct pt_mark **marks, u32 begin, u32 end, u64 *digits)
 {
-	u64 time = tsc_to_time(&run->clock, tsc);
-	struct head *head = run->head;
+	u64 window = nanoseconds ? NANOSECOND_WINDOW : NSEC_PER_SEC, carried = 0;
+	u64 first_tsc = head->first_tsc, tsc_span = head->tsc_span;
+	const struct pt_mark *mark = *marks;
 
-	if (unlikely(tsc - head->first_tsc >= head->tsc_span ||
-		     time - head->first_time >=
-			     (run->nanoseconds ? NANOSECOND_WINDOW : NSEC_PER_SEC))) {
-		print_run_head(run->renderer->fragments.styles, head, run->slice, tsc, time);
-		if (head->text.failed)
-			return false;
+	clock.zero -= head->first_time;
+	memset(digits, 0, (end - begin) * sizeof(*digits));
+	for (u32 position = begin; position < end; position = (++mark)->edge) {
+		u64 time = tsc_to_time(&clock, mark->tsc);
+
+		if (unlikely(mark->tsc - first_tsc >= tsc_span || time >= window)) {
+			end = position;
+			break;
+		}
+		digits[position - begin] = nanoseconds ? eight_digits(time) :
+							 eight_digits((u32)time / 1000) >> 16 |
+								 (u64)(':' | ' ' << 8) << 48;
 	}
-	time -= head->first_time;
-	if (run->nanoseconds)
-		run->digits = eight_digits(time);
-	else
-		run->digits = eight_digits((u32)time / 1000) >> 16 | (u64)(':' | ' ' << 8) << 48;
-	run->head_text = head->text.at;
-	run->head_size = head->text.nr;
-	run->digits_at = head->digits_at;
-	return true;
+	for (u32 i = 0; i < end - begin; i++) {
+		u64 own = digits[i];
+
+		digits[i] = carried = own | (carried & -(u64)!own);
+	}
+	*marks = mark;
+	return end;
+}
+
+/* Like copy_wide(), it fills @usual bytes whatever the size. */
+static __always_inline char *blank(char *to, size_t size, size_t usual)
+{
+#pragma GCC unroll 8
+	for (size_t at = 0; at < usual; at += COPY_WIDTH)
+		*(wide_bytes *)(to + at) = (wide_bytes){} + ' ';
+	if (unlikely(size > usual))
+		memset(to + usual, ' ', size - usual);
+	return to + size;
 }
 
 /* Writes the head of a line whose body has @size bytes. */
-hot bool start_line(struct run *run, size_t size)
+static __always_inline bool start_line(struct run *run, u64 digits, size_t size)
 {
 	if (unlikely(run->head_size + size >= (size_t)(run->limit - run->out))) {
-		struct text *text = &run->plan->text;
+		struct text *text = run->text;
 
 		text->nr = run->out - text->at;
 		if (!text_grow(text, run->head_size + size))
@@ -92,139 +99,169 @@ hot bool start_line(struct run *run, size_t size)
 		run->out = text->at + text->nr;
 		run->limit = text->at + text->room;
 	}
-	copy_wide(run->out, run->head_text, run->head_size, 64);
-	memcpy(run->out + run->digits_at, &run->digits, sizeof(run->digits));
+	copy_wide(run->out, run->head, run->head_size, 64);
+	memcpy(run->out + run->digits_at, &digits, sizeof(digits));
 	return true;
 }
 
-hot const char *fragment_of(struct run *run, u32 number, size_t *size)
+static __always_inline void prefetch(const struct fragments *cache, u32 number)
 {
-	return fragment_get(&run->renderer->fragments.cache, run->slice, run->space, run->edges,
-			    number, size);
+	if (likely(number < cache->of.nr)) {
+		const char *text = cache->text.at + cache->of.at[number].at;
+
+		__builtin_prefetch(text);
+		__builtin_prefetch(text + 64);
+		__builtin_prefetch(text + 128);
+	}
 }
 
-hot bool put_line(struct run *run, const char *body, size_t size, size_t usual)
+static __always_inline bool put_line(struct run *run, u64 digits, const char *body, size_t size,
+				     size_t usual)
 {
 	char *end;
 
-	if (!start_line(run, size))
+	if (!start_line(run, digits, size))
 		return false;
 	end = copy_wide(run->out + run->head_size, body, size, usual);
 	run->out = size ? end : run->out;
 	return true;
 }
 
-hot bool put_edge(struct run *run, u32 number, enum fragment_form form)
+static __always_inline bool put_edge(struct run *run, u64 digits, u32 number,
+				     enum fragment_form form)
 {
 	size_t size;
-	const char *at = fragment_of(run, number, &size), *end;
+	const char *at =
+		fragment_get(run->cache, run->slice, run->space, run->edges, number, &size);
 
 	if (unlikely(!at))
 		return false;
 	if (form == FRAGMENT_LINE)
-		return put_line(run, at, size, 192);
-	for (end = at + size; at < end; at += sizeof(u32) + size) {
+		return put_line(run, digits, at, size, 192);
+	for (const char *end = at + size; at < end; at += sizeof(u32) + size) {
 		size = load32(at);
-		if (!put_line(run, at + sizeof(u32), size, 128))
+		if (!put_line(run, digits, at + sizeof(u32), size, 128))
 			return false;
 	}
 	return true;
 }
 
-hot bool put_edges(struct run *run, enum fragment_form form)
+static __always_inline bool put_edges(struct run *run, const u64 *digits, u32 position, u32 end,
+				      enum fragment_form form)
 {
 	const u32 *numbers = run->slice->flow->edges.at;
-	u32 position = run->slice->begin, end = run->slice->end;
 
-	for (const struct pt_mark *mark = run->slice->mark; position < end; mark++) {
-		u32 stop = MIN(mark[1].edge, end);
-
-		if (position < stop && !set_time(run, mark->tsc))
+	for (; position < end; position++) {
+		prefetch(run->cache, numbers[MIN(position + LOOK_AHEAD, end - 1)]);
+		if (!put_edge(run, *digits++, numbers[position], form))
 			return false;
-		for (; position < stop; position++) {
-			if (!put_edge(run, numbers[position], form))
-				return false;
-		}
 	}
 	return true;
 }
 
-hot bool put_call(struct run *run, const struct call *call)
+static __always_inline bool put_call(struct run *run, u64 digits, const struct call *call)
 {
-	size_t size, before, name;
-	const char *at = fragment_of(run, call->edge, &size);
+	size_t size, before, name, indent = call->indent, pad = call->pad;
+	const char *at =
+		fragment_get(run->cache, run->slice, run->space, run->edges, call->edge, &size);
 	char *out;
 
-	if (unlikely(!at) || !start_line(run, size + call->indent + call->pad))
+	if (unlikely(!at) || !start_line(run, digits, size + indent + pad))
 		return false;
 	before = load32(at);
 	name = load32(at + sizeof(u32));
 	at += 2 * sizeof(u32);
 	size -= 2 * sizeof(u32);
 	out = copy_wide(run->out + run->head_size, at, before, 96);
-	out = copy_wide(blank(out, call->indent, 128), at + before, name, 64);
-	run->out = copy_wide(blank(out, call->pad, 96), at + before + name, size - before - name,
+	out = copy_wide(blank(out, indent, 160), at + before, name, 64);
+	run->out = copy_wide(blank(out, pad, 96), at + before + name, size - before - name,
 			     COPY_WIDTH);
 	return true;
 }
 
-hot bool put_calls(struct run *run, const struct call *call, const struct call *end)
+/* Takes the calls before position @end. */
+static __always_inline bool put_calls(struct run *run, const u64 *digits, u32 begin, u32 end,
+				      const struct call **next, const struct call *last)
 {
-	const struct pt_mark *mark = run->slice->mark;
+	const struct call *call = *next;
 
-	while (call < end) {
-		while (mark[1].edge <= call->position)
-			mark++;
-		if (!set_time(run, mark->tsc))
+	for (; call <= last && call->position < end; call++) {
+		prefetch(run->cache, call[MIN(LOOK_AHEAD, last - call)].edge);
+		if (!put_call(run, digits[call->position - begin], call))
 			return false;
-		for (u32 stop = mark[1].edge; call < end && call->position < stop; call++) {
-			if (!put_call(run, call))
-				return false;
-		}
 	}
+	*next = call;
 	return true;
 }
 
-bool render_run(struct renderer *renderer, struct plan *plan, const struct item *item,
-		const struct pt_edge *edges)
+static bool choose_head(const struct styles *styles, struct head *head, const struct slice *slice,
+			const struct time_conv *clock, u64 tsc)
+{
+	u64 time = tsc_to_time(clock, tsc);
+
+	if (head->task != slice->task || head->stream != slice->stream ||
+	    tsc - head->first_tsc >= head->tsc_span ||
+	    time - head->first_time >=
+		    (styles->options->nanoseconds ? NANOSECOND_WINDOW : NSEC_PER_SEC))
+		print_run_head(styles, head, slice, tsc, time);
+	return !head->text.failed;
+}
+
+__attribute__((target_clones("arch=x86-64-v3", "default"))) bool
+render_run(struct renderer *renderer, struct plan *plan, const struct item *item,
+	   const struct pt_edge *edges)
 {
 	const struct styles *styles = renderer->fragments.styles;
 	const struct slice *slice = item->slice;
-	struct run run = {
-		.renderer = renderer,
-		.plan = plan,
-		.slice = slice,
-		.edges = edges,
-		.head = &renderer->heads[slice->stream->index % CACHED_HEADS],
-		.nanoseconds = styles->options->nanoseconds,
-		.space = slice->view->space.id,
-	};
-	bool done;
+	struct head *head = &renderer->heads[slice->stream->index % CACHED_HEADS];
+	struct run run = { .cache = &renderer->fragments.cache,
+			   .text = &plan->text,
+			   .slice = slice,
+			   .edges = edges,
+			   .space = slice->view->space.id };
+	const struct call *call = item->count ? plan->calls.at + item->first : NULL;
+	const struct call *last = call ? call + item->count - 1 : NULL;
+	const struct pt_mark *mark = slice->mark;
+	struct time_conv clock = {};
+	bool ok = true;
 
 	if (!styles->recording->timeless) {
-		run.clock = styles->recording->clock;
-		run.clock.zero -= plan->origin;
+		clock = styles->recording->clock;
+		clock.zero -= plan->origin;
 	}
-	if (run.head->task != slice->task || run.head->stream != slice->stream)
-		run.head->tsc_span = 0;
-	if (!text_reserve(&plan->text, 0))
+	if (!text_reserve(run.text, 0) ||
+	    !array_reserve(&renderer->digits, slice->end - slice->begin))
 		return false;
-	run.out = plan->text.at + plan->text.nr;
-	run.limit = plan->text.at + plan->text.room;
-	if (item->type == ITEM_CALLS)
-		done = put_calls(&run, plan->calls.at + item->first,
-				 plan->calls.at + item->first + item->count);
-	else if (renderer->fragments.form == FRAGMENT_LINES)
-		done = put_edges(&run, FRAGMENT_LINES);
-	else
-		done = put_edges(&run, FRAGMENT_LINE);
-	plan->text.nr = run.out - plan->text.at;
-	return done;
+	run.out = run.text->at + run.text->nr;
+	run.limit = run.text->at + run.text->room;
+	for (u32 begin = slice->begin, end; ok && begin < slice->end; begin = end) {
+		u64 *digits = renderer->digits.at;
+
+		while (mark[1].edge <= begin)
+			mark++;
+		if (!choose_head(styles, head, slice, &clock, mark->tsc))
+			return false;
+		run.head = head->text.at;
+		run.head_size = head->text.nr;
+		run.digits_at = head->digits_at;
+		end = stamp(head, clock, styles->options->nanoseconds, &mark, begin, slice->end,
+			    digits);
+		if (call)
+			ok = put_calls(&run, digits, begin, end, &call, last);
+		else if (renderer->fragments.form == FRAGMENT_LINES)
+			ok = put_edges(&run, digits, begin, end, FRAGMENT_LINES);
+		else
+			ok = put_edges(&run, digits, begin, end, FRAGMENT_LINE);
+	}
+	run.text->nr = run.out - run.text->at;
+	return ok;
 }
 
 void renderer_free(struct renderer *renderer)
 {
 	fragments_free(&renderer->fragments.cache);
+	free(renderer->digits.at);
+	text_free(&renderer->frames.text);
 	for (size_t i = 0; i < CACHED_HEADS; i++)
 		text_free(&renderer->heads[i].text);
 }

@@ -21,6 +21,8 @@ struct head {
 struct renderer {
 	struct script_fragments fragments;
 	struct head heads[CACHED_HEADS];
+	struct frame_cache frames;
+	ARRAY(u64) digits; /* for each edge of a slice */
 };
 
 /* Adds the lines of an ITEM_EDGES or ITEM_CALLS to the plan's text. False when memory is out. */

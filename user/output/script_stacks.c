@@ -30,31 +30,63 @@ static void print_frame(struct printer *printer, u32 fields, u64 address, const 
 	text_string(text, inlined ? " (inlined)\n" : "\n");
 }
 
+/* Returns whether --stop-bt ends the chain here. */
+static bool print_frames(struct printer *printer, const struct line *line, u64 address)
+{
+	const struct script_options *options = printer->styles->options;
+	struct place place = place_of(spot_at(line->view, address).at);
+	struct source_line sources[MAX_INLINES];
+	u32 fields = line->style->fields;
+	size_t count = 0;
+
+	if (options->inlines && place.symbol)
+		count = place_source(&place, sources, MAX_INLINES);
+	for (size_t inner = 0; inner + 1 < count; inner++)
+		print_frame(printer, fields, address, &place, &sources[inner], true);
+	print_frame(printer, fields, address, &place, count ? &sources[count - 1] : NULL, false);
+	return name_list_has(&options->chain_stops, place_name(&place));
+}
+
+static bool copy_frames(struct printer *printer, const struct line *line, u64 address)
+{
+	struct frame_cache *cache = printer->frames;
+	struct frame *frame =
+		&cache->frames[address * 0x9e3779b97f4a7c15 >> (64 - FRAME_CACHE_BITS)];
+	struct text *text = printer->text;
+	size_t start = text->nr;
+	bool stops;
+
+	if (frame->address == address && frame->space == line->view->space.id &&
+	    frame->fields == line->style->fields) {
+		text_add(text, cache->text.at + frame->at, frame->size);
+		return frame->stops;
+	}
+	stops = print_frames(printer, line, address);
+	if (cache->text.nr > FRAME_CACHE_TEXT) {
+		memset(cache->frames, 0, sizeof(cache->frames));
+		cache->text.nr = 0;
+	}
+	if (!text->failed && text_reserve(&cache->text, text->nr - start)) {
+		*frame = (struct frame){ address,	 line->view->space.id, line->style->fields,
+					 cache->text.nr, text->nr - start,     stops };
+		text_add(&cache->text, text->at + start, frame->size);
+	}
+	return stops;
+}
+
 void print_chain(struct printer *printer, const struct line *line)
 {
 	const struct script_options *options = printer->styles->options;
-	u64 limit = MAX(options->max_stack, options->itrace.chain_size);
-	u32 fields = line->style->fields, frames = 0;
+	u64 left = MAX(options->max_stack, options->itrace.chain_size);
 
-	for (u32 i = 0; i < line->chain_size && frames < limit; i++) {
+	for (u32 i = 0; i < line->chain_size && left; i++) {
 		u64 address = printer->chains[line->chain + i];
-		struct source_line sources[MAX_INLINES];
-		struct place place;
-		size_t count = 0;
 
 		if (address >= (u64)PERF_CONTEXT_MAX)
 			continue;
-		place = place_of(spot_at(line->view, address).at);
-		if (options->inlines && place.symbol)
-			count = place_source(&place, sources, MAX_INLINES);
-		for (size_t inner = 0; inner + 1 < count; inner++)
-			print_frame(printer, fields, address, &place, &sources[inner], true);
-		print_frame(printer, fields, address, &place, count ? &sources[count - 1] : NULL,
-			    false);
-		if (options->chain_stops.nr &&
-		    name_list_has(&options->chain_stops, place_name(&place)))
+		if (copy_frames(printer, line, address))
 			break;
-		frames++;
+		left--;
 	}
 }
 
