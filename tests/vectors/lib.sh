@@ -4,6 +4,8 @@
 
 # shellcheck source=tests/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
+# shellcheck source=tests/oracle/lib.sh
+. "$TOP/tests/oracle/lib.sh"
 VECTORS=$TOP/tests/vectors
 PATH=$BUILD/tests/vectors:$PATH
 export HOME=$SCRATCH # no configuration and no build-id cache
@@ -31,10 +33,6 @@ made_up_run() {
 	# shellcheck disable=SC2034
 	RUN_HAS_TSC=$((config >> 10 & 1))
 	wrap_tool -c "$config" -n "$numerator" perf.data trace.pt "${files[@]}"
-}
-
-perf_script() {
-	timeout 120 perf script -i perf.data "$@" 2>perf.stderr
 }
 
 without_avx2() {

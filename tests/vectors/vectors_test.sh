@@ -32,7 +32,7 @@ run_vector() {
 		perf.data trace.pt "$PWD/code" 401000
 	read -ra arguments <<<"--itrace=$itrace -F $fields --ns $options"
 
-	[ -n "$perf_differs" ] || perf_script "${arguments[@]}" | squeeze | diff -u expected -
+	[ -n "$perf_differs" ] || perf_script -i perf.data "${arguments[@]}" | squeeze | diff -u expected -
 	ptcap-decode -i perf.data "${arguments[@]}" 2>stderr | squeeze | diff -u expected -
 	[ -z "$warning" ] || grep -F "$warning" stderr
 	[ -z "$stat" ] || ptcap-decode -i perf.data --format=stat | grep -x "$stat"

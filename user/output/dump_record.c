@@ -38,23 +38,23 @@ static const struct {
 	const char *label;
 	bool mask;
 } info_fields[PT_INFO_FIELDS] = {
-	[PT_INFO_PMU_TYPE] = { "PMU Type" },
-	[PT_INFO_TIME_SHIFT] = { "Time Shift" },
-	[PT_INFO_TIME_MULT] = { "Time Muliplier" },
-	[PT_INFO_TIME_ZERO] = { "Time Zero" },
-	[PT_INFO_TIME_ZERO_VALID] = { "Cap Time Zero" },
+	[PT_INFO_PMU_TYPE] = { "PMU Type", false },
+	[PT_INFO_TIME_SHIFT] = { "Time Shift", false },
+	[PT_INFO_TIME_MULT] = { "Time Muliplier", false },
+	[PT_INFO_TIME_ZERO] = { "Time Zero", false },
+	[PT_INFO_TIME_ZERO_VALID] = { "Cap Time Zero", false },
 	[PT_INFO_TSC_MASK] = { "TSC bit", true },
 	[PT_INFO_NORETCOMP_MASK] = { "NoRETComp bit", true },
-	[PT_INFO_SWITCHES] = { "Have sched_switch" },
-	[PT_INFO_SNAPSHOT] = { "Snapshot mode" },
-	[PT_INFO_PER_CPU] = { "Per-cpu maps" },
+	[PT_INFO_SWITCHES] = { "Have sched_switch", false },
+	[PT_INFO_SNAPSHOT] = { "Snapshot mode", false },
+	[PT_INFO_PER_CPU] = { "Per-cpu maps", false },
 	[PT_INFO_MTC_MASK] = { "MTC bit", true },
 	[PT_INFO_MTC_PERIOD_MASK] = { "MTC freq bits", true },
-	[PT_INFO_TSC_CTC_NUMERATOR] = { "TSC:CTC numerator" },
-	[PT_INFO_TSC_CTC_DENOMINATOR] = { "TSC:CTC denominator" },
+	[PT_INFO_TSC_CTC_NUMERATOR] = { "TSC:CTC numerator", false },
+	[PT_INFO_TSC_CTC_DENOMINATOR] = { "TSC:CTC denominator", false },
 	[PT_INFO_CYC_MASK] = { "CYC bit", true },
-	[PT_INFO_MAX_NONTURBO_RATIO] = { "Max non-turbo ratio" },
-	[PT_INFO_FILTER_LENGTH] = { "Filter string len." },
+	[PT_INFO_MAX_NONTURBO_RATIO] = { "Max non-turbo ratio", false },
+	[PT_INFO_FILTER_LENGTH] = { "Filter string len.", false },
 };
 
 static void print_bytes(struct text *text, struct bytes bytes)
@@ -127,6 +127,40 @@ static void print_ids(struct text *text, struct reader body)
 			    entry.id, entry.index, (s32)entry.cpu, (s32)entry.tid);
 }
 
+static void print_threads(struct text *text, struct reader body)
+{
+	u64 nr = read_u64(&body);
+	struct {
+		s64 tid;
+		char comm[16];
+	} entry;
+
+	text_printf(text, " nr: %" PRIu64 " thread%s: ", nr, nr > 1 ? "s" : "");
+	for (u64 i = 0; i < nr && read_into(&body, &entry, sizeof(entry)); i++)
+		text_printf(text, "%s%d", i ? ", " : "", (s32)entry.tid);
+	text_char(text, '\n');
+}
+
+/* The two layouts that one CPU, no CPU or all of them take. Others show only as bytes. */
+static void print_cpus(struct text *text, struct reader body)
+{
+	enum {
+		LIST = 0,
+		RANGE = 2
+	};
+	struct {
+		u16 layout, count_or_any, first, last;
+	} map;
+
+	if (read_into(&body, &map, sizeof(map))) {
+		if (map.layout == LIST && map.count_or_any == 1)
+			text_printf(text, ": %d", (s16)map.first);
+		else if (map.layout == RANGE && !map.count_or_any)
+			text_printf(text, ": %u-%u", map.first, map.last);
+	}
+	text_char(text, '\n');
+}
+
 /* The fixed part of any record, zeroed where the record is too short. */
 union fixed {
 	struct perf_event_header header;
@@ -180,6 +214,15 @@ static void print_fields(struct text *text, const union fixed *is, struct reader
 		break;
 	case RECORD_ID_INDEX:
 		print_ids(text, body);
+		break;
+	case RECORD_THREAD_MAP:
+		print_threads(text, body);
+		break;
+	case RECORD_CPU_MAP:
+		print_cpus(text, body);
+		break;
+	case RECORD_FINISHED_INIT:
+		text_string(text, ": unhandled!\n");
 		break;
 	default:
 		text_char(text, '\n');

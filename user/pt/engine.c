@@ -417,8 +417,9 @@ static __always_inline void race(struct pt_engine *engine, struct queue queue, b
 	}
 }
 
-__attribute__((target_clones("arch=x86-64-v3", "default"))) void
-pt_engine_run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t nr_chunks)
+/* Static, since clang gives a function with clones no symbol that other files can call. */
+__attribute__((target_clones("arch=x86-64-v3", "default"))) static void
+run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t nr_chunks)
 {
 	const struct pt_rules *rules = engine->code->rules;
 	struct queue queue = { .next = chunks, .end = chunks + nr_chunks };
@@ -433,4 +434,9 @@ pt_engine_run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t n
 		race(engine, queue, true, false, false);
 		race(engine, queue, false, false, false);
 	}
+}
+
+void pt_engine_run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t nr_chunks)
+{
+	run(engine, chunks, nr_chunks);
 }
