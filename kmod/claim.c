@@ -14,7 +14,7 @@
 #include "unit.h"
 
 static u32 pt_pmu_type __ro_after_init;
-static struct cred *kernel_cred __ro_after_init;
+static struct cred *claim_cred __ro_after_init;
 static struct cpumask claimed_cpus;
 
 /* Nests inside the CPU hotplug lock. */
@@ -30,13 +30,13 @@ int ptcap_claim_init(void)
 		return type;
 	}
 	pt_pmu_type = type;
-	kernel_cred = prepare_kernel_cred(&init_task);
-	return kernel_cred ? 0 : -ENOMEM;
+	claim_cred = prepare_kernel_cred(&init_task);
+	return claim_cred ? 0 : -ENOMEM;
 }
 
 void ptcap_claim_exit(void)
 {
-	put_cred(kernel_cred);
+	put_cred(claim_cred);
 }
 
 static struct perf_event *claim_from_perf(unsigned int cpu)
@@ -48,7 +48,7 @@ static struct perf_event *claim_from_perf(unsigned int cpu)
 		.exclude_kernel = 1,
 	};
 	/* perf wants CAP_PERFMON for any CPU-wide event, but this one shows the caller nothing. */
-	const struct cred *own = override_creds(kernel_cred);
+	const struct cred *own = override_creds(claim_cred);
 	struct perf_event *event = perf_event_create_kernel_counter(&attr, cpu, NULL, NULL, NULL);
 
 	revert_creds(own);
