@@ -38,5 +38,6 @@ clean:
 	$(RM) -r $(O)
 
 include kmod/module.mk
+include user/install.mk
 include tests/tests.mk
 -include $(wildcard $(O)/*/*/*.d)

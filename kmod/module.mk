@@ -17,3 +17,13 @@ module:
 clean-module:
 	$(RM) ptcap.ko ptcap.o ptcap.mod* .ptcap.*.cmd .module-common.o ..module-common.o.cmd \
 		Module.symvers .Module.symvers.cmd modules.order .modules.order.cmd kmod/*.o kmod/.*.cmd
+
+.PHONY: stress bench-capture check-hardware
+stress: test-programs
+	BUILD=$(abspath $(O)) tests/stress/run
+
+bench-capture: programs
+	BUILD=$(abspath $(O)) tests/bench/capture
+
+check-hardware: programs workloads module
+	BUILD=$(abspath $(O)) tests/hardware/run

@@ -80,3 +80,18 @@ last_act() {
 		until [ -e spinning ]; do :; done; exec $1"
 	echo "not ok - $1 takes the machine down"
 }
+
+# verdict: passes the lines of checks through, and fails if one did. For scripts run on their own.
+verdict() {
+	awk '{ print; fflush() } /^not ok/ { failed = 1 } END { exit failed }'
+}
+
+# tally: how many lines each tid starts.
+tally() {
+	awk '{ n[$1]++ } END { for (tid in n) print tid, n[tid] }' | sort
+}
+
+# decoded_jumps DECODER FILE: each thread's taken conditional branches, as `turns` prints them.
+decoded_jumps() {
+	"$1" -i "$2" --itrace=b -F tid,flags | grep jcc | tally
+}

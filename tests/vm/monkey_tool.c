@@ -5,12 +5,14 @@
  *	monkey_tool calls SEED STEPS	one process
  *	monkey_tool workers SEED KILLS	several at once, killed at random moments
  *	monkey_tool faults		fails each allocation of a session in turn
+ *	monkey_tool load N		loads ./ptcap.ko, failing the Nth allocation
  */
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "support/random.h"
@@ -18,6 +20,7 @@
 
 #define WORKERS 5
 #define EVENTS 4
+#define FAIL_NTH "/proc/thread-self/fail-nth"
 
 struct monkey {
 	struct random random;
@@ -153,10 +156,14 @@ static struct monkey new_monkey(u32 seed)
 {
 	struct monkey m = { .random = random_seeded(seed),
 			    .setup = numbers_setup(PTCAP_MODE_RING, 64 * KIB),
-			    .fd = open_device(),
+			    .fd = -1,
 			    .events = { -1, -1, -1, -1 },
 			    .mapping = MAP_FAILED };
+	int tries = 1000;
 
+	/* The module may be on its way out or in. */
+	while ((m.fd = open(PTCAP_DEVICE, O_RDWR | O_CLOEXEC)) < 0 && tries--)
+		usleep(50000);
 	m.gate = gate_attr(m.fd);
 	close(m.fd);
 	m.fd = -1;
@@ -234,7 +241,7 @@ static bool whole_session(struct monkey *m)
 
 static int run_faults(void)
 {
-	int control = open("/proc/thread-self/fail-nth", O_RDWR | O_CLOEXEC), failures = 0;
+	int control = open(FAIL_NTH, O_RDWR | O_CLOEXEC), failures = 0;
 	struct monkey m = new_monkey(0);
 	char left[16] = "0";
 
@@ -252,10 +259,22 @@ static int run_faults(void)
 	return failures < 30 || !whole_session(&m);
 }
 
+static int run_load(const char *nth)
+{
+	int module = open("ptcap.ko", O_RDONLY | O_CLOEXEC);
+	int control = open(FAIL_NTH, O_WRONLY | O_CLOEXEC);
+
+	if (write(control, nth, strlen(nth)) < 0)
+		return 2;
+	_exit(syscall(SYS_finit_module, module, "", 0) != 0);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc == 2 && !strcmp(argv[1], "faults"))
 		return run_faults();
+	if (argc == 3 && !strcmp(argv[1], "load"))
+		return run_load(argv[2]);
 	if (argc != 4)
 		return 2;
 	return (strcmp(argv[1], "calls") ? run_workers : run_calls)(strtoul(argv[2], NULL, 0),
