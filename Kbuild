@@ -12,4 +12,5 @@ probe = $(if $(shell grep -lsw $(1) $(srctree)/$(2)),-DHAVE_$(1))
 ccflags-y := -I$(src)/include -DPTCAP_VERSION='"$(PTCAP_VERSION)"' -D'pr_fmt(fmt)="ptcap: " fmt' \
 	$(call probe,vm_flags_mod,include/linux/mm.h) \
 	$(call probe,hrtimer_setup,include/linux/hrtimer.h) \
+	$(call probe,perf_event_pmu_context,include/linux/perf_event.h) \
 	$(call probe,wrmsrq_safe,arch/x86/include/asm/msr.h)

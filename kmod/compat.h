@@ -4,7 +4,11 @@
 #define PTCAP_COMPAT_H
 
 #include <linux/hrtimer.h>
+#include <linux/kmemleak.h>
 #include <linux/mm.h>
+#include <linux/perf_event.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
 #include <asm/msr.h>
 
 #ifndef HAVE_vm_flags_mod
@@ -21,6 +25,38 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 {
 	hrtimer_init(timer, clock, mode);
 	timer->function = function;
+}
+#endif
+
+#ifdef HAVE_perf_event_pmu_context
+static inline void unregister_and_free_pmu(struct pmu *pmu)
+{
+	perf_pmu_unregister(pmu);
+	kfree(pmu);
+}
+#else
+/*
+ * Here a context keeps pointing at the PMU of its first event after that event has gone, holding no
+ * reference. Living tasks are given the PMU that perf itself would substitute at their next switch.
+ * Contexts on no task, which are only ever read from, cannot be found: for those the struct stays.
+ */
+static inline void unregister_and_free_pmu(struct pmu *pmu)
+{
+	struct pmu *lasting = raw_cpu_ptr(pmu->pmu_cpu_context)->ctx.pmu;
+	struct task_struct *process, *thread;
+
+	rcu_read_lock();
+	for_each_process_thread(process, thread) {
+		struct perf_event_context *ctx =
+			READ_ONCE(thread->perf_event_ctxp[perf_sw_context]);
+
+		if (ctx)
+			cmpxchg(&ctx->pmu, pmu, lasting);
+	}
+	rcu_read_unlock();
+	perf_pmu_unregister(pmu);
+	pmu->pmu_disable_count = lasting->pmu_disable_count;
+	kmemleak_not_leak(pmu);
 }
 #endif
 

@@ -11,6 +11,7 @@
 #include <linux/slab.h>
 
 #include "chardev.h"
+#include "compat.h"
 #include "gate.h"
 #include "session.h"
 #include "unit.h"
@@ -166,7 +167,7 @@ static void gate_read(struct perf_event *event)
 }
 
 /* We never declare a trace started, so perf names the thread (ITRACE_START) before every add. */
-static struct pmu gate_pmu = {
+static const struct pmu gate_template = {
 	.module = THIS_MODULE,
 	.capabilities = PERF_PMU_CAP_ITRACE,
 	.task_ctx_nr = perf_sw_context,
@@ -180,25 +181,35 @@ static struct pmu gate_pmu = {
 	.addr_filters_sync = gate_sync_filters,
 };
 
+/* On the heap, since it may have to outlive the module. */
+static struct pmu *gate_pmu;
+
 int ptcap_gate_init(void)
 {
 	int err;
 
-	gate_pmu.nr_addr_filters = ptcap_caps.addr_ranges;
-	err = perf_pmu_register(&gate_pmu, PTCAP_GATE_PMU, -1);
-	ptcap_caps.gate_pmu_type = gate_pmu.type;
-	return err;
+	gate_pmu = kmemdup(&gate_template, sizeof(gate_template), GFP_KERNEL);
+	if (!gate_pmu)
+		return -ENOMEM;
+	gate_pmu->nr_addr_filters = ptcap_caps.addr_ranges;
+	err = perf_pmu_register(gate_pmu, PTCAP_GATE_PMU, -1);
+	if (err) {
+		kfree(gate_pmu);
+		return err;
+	}
+	ptcap_caps.gate_pmu_type = gate_pmu->type;
+	return 0;
 }
 
 void ptcap_gate_exit(void)
 {
-	perf_pmu_unregister(&gate_pmu);
+	unregister_and_free_pmu(gate_pmu);
 }
 
 /* perf exports no lookup, but all PMUs are devices on the bus that ours is on. */
 int ptcap_gate_find_pmu(const char *name)
 {
-	struct device *device = bus_find_device_by_name(gate_pmu.dev->bus, NULL, name);
+	struct device *device = bus_find_device_by_name(gate_pmu->dev->bus, NULL, name);
 	const struct pmu *pmu;
 	int type;
 
