@@ -3,8 +3,8 @@
 PTCAP_VERSION := 0.1.0
 
 obj-m := ptcap.o
-ptcap-y := $(addprefix kmod/,caps.o chardev.o claim.o gate.o hw.o main.o netlink.o notify.o ring.o \
-	session.o stream.o topa.o trigger.o unit.o)
+ptcap-y := $(addprefix kmod/,caps.o chardev.o claim.o crash.o gate.o hw.o main.o netlink.o \
+	notify.o ring.o session.o stream.o topa.o trigger.o unit.o)
 
 # Stable kernels take changes from newer ones, so compat.h goes by what the headers hold.
 probe = $(if $(shell grep -lsw $(1) $(srctree)/$(2)),-DHAVE_$(1))

@@ -7,6 +7,7 @@
 
 #include "chardev.h"
 #include "claim.h"
+#include "crash.h"
 #include "gate.h"
 #include "hw.h"
 #include "netlink.h"
@@ -20,6 +21,7 @@ static const struct part {
 } parts[] = {
 	{ .init = ptcap_unit_init, .exit = ptcap_unit_exit },
 	{ .init = ptcap_notify_init, .exit = ptcap_notify_exit },
+	{ .init = ptcap_crash_init, .exit = ptcap_crash_exit },
 	{ .init = ptcap_gate_init, .exit = ptcap_gate_exit },
 	{ .init = ptcap_claim_init, .exit = ptcap_claim_exit },
 	{ .init = ptcap_netlink_init, .exit = ptcap_netlink_exit },

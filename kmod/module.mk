@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
-MODULE_SOURCES := Kbuild include/uapi/ptcap.h $(wildcard kmod/*.[ch])
+MODULE_SOURCES := Kbuild $(wildcard include/uapi/*.h kmod/*.[ch])
 
 .PHONY: module clean-module
 all: $(if $(wildcard $(KDIR)/Makefile),module)

@@ -92,11 +92,13 @@ static int populate(struct ptcap_ring *ring)
 
 	ring->status = alloc_one_page(ring);
 	ring->user_tail = alloc_one_page(ring);
+	ring->label = alloc_one_page(ring);
 	ring->pages = alloc_array(ring, pages, sizeof(struct page *));
 	topa->first_page = alloc_array(ring, pages + 1, sizeof(*topa->first_page));
 	topa->tables =
 		alloc_array(ring, DIV_ROUND_UP(pages, PTCAP_TABLE_REGIONS), sizeof(*topa->tables));
-	if (!ring->status || !ring->user_tail || !ring->pages || !topa->first_page || !topa->tables)
+	if (!ring->status || !ring->user_tail || !ring->label || !ring->pages ||
+	    !topa->first_page || !topa->tables)
 		return -ENOMEM;
 	return alloc_regions(ring);
 }
@@ -130,6 +132,9 @@ void ptcap_ring_free(struct ptcap_ring *ring)
 		return;
 	}
 
+	if (ring->label)
+		WRITE_ONCE(ring->label->magic, 0);
+	free_page((unsigned long)ring->label);
 	for (unsigned long i = 0; ring->pages && i < page_count_of(ring) && ring->pages[i]; i++) {
 		__free_page(ring->pages[i]);
 		cond_resched();

@@ -5,6 +5,8 @@
 
 #include <linux/mm_types.h>
 
+#include <uapi/ptcap_dump.h>
+
 #include "hw.h"
 
 struct ptcap_ring {
@@ -15,6 +17,7 @@ struct ptcap_ring {
 	struct page **pages;
 	struct ptcap_ring_status *status;  /* user space cannot write here */
 	struct ptcap_ring_tail *user_tail; /* but can here */
+	struct ptcap_dump_label *label;
 	struct mm_struct *charged_mm;
 	struct perf_event *claim;
 

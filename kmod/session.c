@@ -8,6 +8,7 @@
 
 #include "claim.h"
 #include "compat.h"
+#include "crash.h"
 #include "session.h"
 #include "stream.h"
 #include "trigger.h"
@@ -121,6 +122,7 @@ void ptcap_session_close(struct ptcap_session *session)
 	list_del(&session->node);
 	mutex_unlock(&ptcap_sessions_lock);
 
+	ptcap_crash_settle(session);
 	for_each_cpu(cpu, session->cpus) {
 		ptcap_unclaim(session->rings[cpu]);
 		ptcap_ring_free(session->rings[cpu]);
@@ -179,6 +181,7 @@ int ptcap_session_add_cpu(struct ptcap_session *session, const struct ptcap_cpu 
 		ptcap_ring_free(ring);
 		return err;
 	}
+	ptcap_crash_label(ring);
 	/* Pairs with ptcap_session_ring(). */
 	smp_store_release(&session->rings[ring->cpu], ring);
 	cpumask_set_cpu(ring->cpu, session->cpus);
@@ -192,6 +195,7 @@ int ptcap_session_start(struct ptcap_session *session)
 	if (cpumask_empty(session->cpus))
 		return -EBADFD;
 	if (was == PTCAP_STATE_STOPPED) {
+		ptcap_crash_settle(session);
 		atomic_set(&session->freeze_reason, PTCAP_REASON_NONE);
 		was = atomic_cmpxchg(&session->state, PTCAP_STATE_STOPPED, PTCAP_STATE_RUNNING);
 	}

@@ -6,11 +6,7 @@
 #include "session.h"
 #include "stream.h"
 
-/*
- * The CPU does not count laps. In ring mode these bytes, which no packets can spell, lie at the
- * ring's end until the first lap wipes them out.
- */
-static const u64 lap_mark[2] = { 0xfe02fe02fe02fe02, 0xfe02fe02fe02fe02 };
+static const u64 lap_mark[2] = { PTCAP_LAP_MARK, PTCAP_LAP_MARK };
 
 static void *lap_mark_in(const struct ptcap_ring *ring)
 {
@@ -153,6 +149,13 @@ static void advance_overwriting(struct ptcap_ring *ring, u64 offset)
 	ring->head = lapped ? ring->size + offset : offset;
 }
 
+/* Such CPUs have no stop filters, and their offset is not relied on to show a full region. */
+static bool stopped_in_single_region(const struct ptcap_regs *regs)
+{
+	return (ptcap_caps.flags & PTCAP_CAP_SINGLE_REGION) &&
+	       (regs->status & PTCAP_STATUS_STOPPED);
+}
+
 /* Moves the head to where the CPU stopped, and says what stopped it, if not we. */
 static enum ptcap_reason advance(struct ptcap_ring *ring)
 {
@@ -165,7 +168,7 @@ static enum ptcap_reason advance(struct ptcap_ring *ring)
 
 	if (ring->session->mode == PTCAP_MODE_RING) {
 		advance_overwriting(ring, offset);
-	} else if (filled && offset == ring->limit % ring->size) {
+	} else if (filled ? offset == ring->limit % ring->size : stopped_in_single_region(regs)) {
 		/* This may be a whole lap, which the offset alone would not show. */
 		ring->head = ring->limit;
 		return PTCAP_REASON_FULL;

@@ -5,6 +5,7 @@
  * unit's own CPU with interrupts off and so needs no lock.
  */
 #include <linux/cpu.h>
+#include <linux/delay.h>
 #include <linux/irq_work.h>
 #include <linux/moduleparam.h>
 #include <linux/percpu.h>
@@ -20,6 +21,7 @@
 #define MIN_TICK_US 100U
 #define MAX_BACKOFF 3
 #define MIN_PMI_INTERVAL_US 20
+#define CRASH_WAIT_MS 20
 
 static unsigned int tick_us = 1000;
 module_param(tick_us, uint, 0644);
@@ -39,7 +41,9 @@ struct unit {
 	u64 nmi_tsc;
 
 	call_single_data_t kick;
-	atomic_t kick_pending; /* the only field that other CPUs touch */
+	/* The only fields that other CPUs write. */
+	atomic_t kick_pending;
+	bool crashed;
 };
 
 static DEFINE_PER_CPU(struct unit, units);
@@ -144,13 +148,24 @@ static void after_nmi(struct irq_work *work)
 	service(container_of(work, struct unit, after_nmi));
 }
 
+static void freeze_for_crash(struct unit *unit)
+{
+	if (unit->ring)
+		ptcap_session_freeze(unit->ring->session, PTCAP_REASON_OOPS, 0);
+	service(unit);
+	WRITE_ONCE(unit->crashed, false);
+}
+
 static void on_kick(void *data)
 {
 	struct unit *unit = data;
 
 	/* A full barrier: a kick that found this set has its cause seen below. */
 	atomic_xchg(&unit->kick_pending, 0);
-	service(unit);
+	if (READ_ONCE(unit->crashed))
+		freeze_for_crash(unit);
+	else
+		service(unit);
 }
 
 void ptcap_unit_kick(unsigned int cpu)
@@ -160,6 +175,26 @@ void ptcap_unit_kick(unsigned int cpu)
 	if (!atomic_xchg(&unit->kick_pending, 1) &&
 	    smp_call_function_single_async(cpu, &unit->kick))
 		atomic_set(&unit->kick_pending, 0);
+}
+
+void ptcap_unit_freeze_all(void)
+{
+	unsigned int cpu, waited = 0;
+	unsigned long flags;
+
+	local_irq_save(flags);
+	freeze_for_crash(this_cpu_ptr(&units));
+	for_each_online_cpu(cpu) {
+		if (cpu != smp_processor_id() && READ_ONCE(per_cpu_ptr(&units, cpu)->ring)) {
+			WRITE_ONCE(per_cpu_ptr(&units, cpu)->crashed, true);
+			ptcap_unit_kick(cpu);
+		}
+	}
+	/* One that has interrupts off may never answer. Its head is found from the ring later. */
+	for_each_online_cpu(cpu)
+		while (READ_ONCE(per_cpu_ptr(&units, cpu)->crashed) && waited++ < CRASH_WAIT_MS)
+			mdelay(1);
+	local_irq_restore(flags);
 }
 
 static bool held_by(const struct unit *unit, const struct ptcap_session *session)

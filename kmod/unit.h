@@ -36,6 +36,8 @@ void ptcap_unit_end(enum ptcap_reason reason);
 /* These are safe in an NMI as well. */
 void ptcap_unit_set_gate(struct ptcap_gate *gate, bool open);
 struct ptcap_ring *ptcap_unit_ring(void);
+/* For a crash: freezes every session, and briefly waits for the other CPUs to publish. */
+void ptcap_unit_freeze_all(void);
 /* Whether the running code is @session's to trace, running or not. */
 bool ptcap_unit_follows(const struct ptcap_session *session);
 

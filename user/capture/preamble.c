@@ -57,27 +57,16 @@ static void describe_run(const struct preamble *preamble, struct buffer *feature
 static void add_pt_info(const struct preamble *preamble, struct buffer *out)
 {
 	const struct events *events = preamble->events;
-	struct record_auxtrace_info info = { .header.type = RECORD_AUXTRACE_INFO,
-					     .type = AUXTRACE_INTEL_PT };
-	size_t filter_length = events->filter ? strlen(events->filter) : 0;
 	u64 fields[PT_INFO_FIELDS] = {
 		[PT_INFO_PMU_TYPE] = events->source->pmu_type,
 		[PT_INFO_TIME_SHIFT] = preamble->clock.shift,
 		[PT_INFO_TIME_MULT] = preamble->clock.mult,
 		[PT_INFO_TIME_ZERO] = preamble->clock.zero,
 		[PT_INFO_TIME_ZERO_VALID] = preamble->clock.zero_valid,
-		[PT_INFO_TSC_MASK] = PT_CONFIG_TSC,
-		[PT_INFO_NORETCOMP_MASK] = PT_CONFIG_NORETCOMP,
 		[PT_INFO_SWITCHES] = events->switches,
 		[PT_INFO_SNAPSHOT] = events->source->overwrite,
-		[PT_INFO_PER_CPU] = true,
-		[PT_INFO_MTC_MASK] = PT_CONFIG_MTC,
-		[PT_INFO_MTC_PERIOD_MASK] = PT_CONFIG_MTC_PERIOD,
-		[PT_INFO_CYC_MASK] = PT_CONFIG_CYC,
-		[PT_INFO_FILTER_LENGTH] = filter_length,
 	};
 	u32 denominator = 0, numerator = 0, unused;
-	struct buffer body = {};
 
 	__get_cpuid(LEAF_CRYSTAL, &denominator, &numerator, &unused, &unused);
 	fields[PT_INFO_TSC_CTC_NUMERATOR] = numerator;
@@ -85,16 +74,8 @@ static void add_pt_info(const struct preamble *preamble, struct buffer *out)
 	read_number(AT_FDCWD, PT_PMU_DIR "/max_nonturbo_ratio",
 		    &fields[PT_INFO_MAX_NONTURBO_RATIO]);
 
-	buffer_add(&body, &info, sizeof(info));
-	buffer_add(&body, fields, sizeof(fields));
-	if (filter_length) {
-		buffer_string(&body, events->filter);
-		buffer_zeros(&body, -body.nr % sizeof(u64));
-	}
-	buffer_u64(&body, pt_leaf_has_event_trace(&events->source->leaf));
-	out->failed |= body.failed;
-	record_add(out, body.at, body.nr, NULL, NULL);
-	buffer_free(&body);
+	record_add_pt_info(out, fields, events->filter,
+			   pt_leaf_has_event_trace(&events->source->leaf));
 }
 
 int preamble_write(const struct preamble *preamble, struct writer *writer, int fd, const char *path,

@@ -45,6 +45,8 @@ struct command {
 	ARRAY(const char *) settings; /* --config */
 	const char *output, *time;
 	const char *pack, *extract;
+	const char *vmcore; /* then input.path becomes the converted copy */
+	char converted[32];
 	bool header, header_only, more_header;
 	bool strict;
 	struct progress progress;

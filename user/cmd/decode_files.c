@@ -17,7 +17,7 @@ static bool same_file(const struct stat *a, const struct stat *b)
 /* A directory's records are in its file "data". */
 bool input_status(const struct command *command, struct stat *status)
 {
-	const char *path = command->input.path;
+	const char *path = command->vmcore ?: command->input.path;
 	char inside[PATH_MAX];
 
 	if (!strcmp(path, "-"))

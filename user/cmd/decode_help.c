@@ -61,6 +61,7 @@ static const char usage[] =
 	"  -k, --vmlinux FILE        --kallsyms FILE\n"
 	"      --pack FILE           write a whole copy of the input that holds its own code\n"
 	"      --extract DIR         write that code out, for perf's --symfs and --kallsyms\n"
+	"      --vmcore FILE         the input is a kernel crash dump, with the module's rings in it\n"
 	"      --raw                 the input is bare packets, and its code comes from:\n"
 	"      --elf FILE[@BIAS]     --image FILE@ADDRESS, --pages PREFIX (addresses in hex)\n"
 	"      --cpu-model F/M/S     the CPU that wrote the trace, for its errata\n"

@@ -280,6 +280,7 @@ static const struct choice choices[] = {
 	{ "help", 'h', NONE, SCOPE_ANY, take_action, ACTION_HELP },
 	{ "version", 'V', NONE, SCOPE_ANY, take_action, ACTION_VERSION },
 
+	{ "vmcore", 0, NEEDED, SCOPE_ANY, take_string, AT(vmcore) },
 	{ "raw", 0, NONE, SCOPE_ANY, turn_on, AT(input.raw) },
 	{ "cpu-model", 0, NEEDED, SCOPE_ANY, take_cpu_model, 0 },
 	{ "elf", 0, NEEDED, SCOPE_RAW, take_source, RAW_ELF },
@@ -427,6 +428,8 @@ static int check_together(const struct command *command, struct error *err)
 	}
 	if (command->used[SCOPE_RAW] && !command->input.raw)
 		return failure(err, EINVAL, "--%s needs --raw", command->used[SCOPE_RAW]);
+	if (command->vmcore && command->input.raw)
+		return failure(err, EINVAL, "--vmcore and --raw exclude each other");
 	if (command->input.raw && (command->header || command->header_only))
 		return failure(err, EINVAL, "--header: a raw trace has none");
 	if (script->reltime && script->deltatime)

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The decoder's steps, and its exit status. */
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "cmd/decode_command.h"
 #include "cmd/messages.h"
+#include "decode/crash.h"
 #include "output/header.h"
 
 static int fail(int status, const struct error *err)
@@ -155,13 +157,29 @@ static int run_alone(const struct command *command)
 	return finish_output(command, out, ret ? fail(STATUS_FAILED, &err) : status);
 }
 
+/* Every format, and --pack, then reads it as any other recording. */
+static int convert_dump(struct command *command, struct error *err)
+{
+	int fd = memfd_create("vmcore", MFD_CLOEXEC), ret;
+	struct notices notices = {};
+
+	if (fd < 0)
+		return failure(err, errno, "cannot convert %s: %m", command->vmcore);
+	ret = crash_convert(command->vmcore, fd, &notices, err);
+	report_notices(&notices);
+	notices_free(&notices);
+	snprintf(command->converted, sizeof(command->converted), "/proc/self/fd/%d", fd);
+	command->input.path = command->converted;
+	return ret;
+}
+
 static int decode(struct command *command)
 {
 	struct recording *recording;
 	struct error err;
 	int status;
 
-	if (configure(command, &err))
+	if (configure(command, &err) || (command->vmcore && convert_dump(command, &err)))
 		return fail(STATUS_FAILED, &err);
 	for (const char *letter = command->script.itrace.foreign; *letter; letter++)
 		say("--itrace: '%c' is for other hardware, and has no effect on Intel PT", *letter);

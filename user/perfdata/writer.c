@@ -297,3 +297,30 @@ void writer_free(struct writer *writer)
 	free(writer->index.at);
 	writer->index.at = NULL;
 }
+
+void record_add_pt_info(struct buffer *out, u64 fields[PT_INFO_FIELDS], const char *filter,
+			bool event_trace)
+{
+	struct record_auxtrace_info info = { .header.type = RECORD_AUXTRACE_INFO,
+					     .type = AUXTRACE_INTEL_PT };
+	struct buffer body = {};
+
+	fields[PT_INFO_TSC_MASK] = PT_CONFIG_TSC;
+	fields[PT_INFO_NORETCOMP_MASK] = PT_CONFIG_NORETCOMP;
+	fields[PT_INFO_MTC_MASK] = PT_CONFIG_MTC;
+	fields[PT_INFO_MTC_PERIOD_MASK] = PT_CONFIG_MTC_PERIOD;
+	fields[PT_INFO_CYC_MASK] = PT_CONFIG_CYC;
+	fields[PT_INFO_PER_CPU] = true;
+	fields[PT_INFO_FILTER_LENGTH] = filter ? strlen(filter) : 0;
+
+	buffer_add(&body, &info, sizeof(info));
+	buffer_add(&body, fields, PT_INFO_FIELDS * sizeof(*fields));
+	if (fields[PT_INFO_FILTER_LENGTH]) {
+		buffer_string(&body, filter);
+		buffer_zeros(&body, -body.nr % sizeof(u64));
+	}
+	buffer_u64(&body, event_trace);
+	out->failed |= body.failed;
+	record_add(out, body.at, body.nr, NULL, NULL);
+	buffer_free(&body);
+}

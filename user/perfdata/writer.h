@@ -58,4 +58,8 @@ void feature_add_string(struct buffer *feature, const char *text);
 void record_add(struct buffer *out, const void *fixed, size_t size, const char *name,
 		const struct record_trailer *trailer);
 
+/* Adds the AUXTRACE_INFO of a per-CPU trace. Fills in the @fields that are always the same. */
+void record_add_pt_info(struct buffer *out, u64 fields[PT_INFO_FIELDS], const char *filter,
+			bool event_trace);
+
 #endif
