@@ -69,13 +69,18 @@ unloads() {
 	[ ! -e /dev/ptcap ]
 }
 
+# flush_output: returns once the host has all that was printed so far.
+flush_output() {
+	echo "# going down"
+	eventually grep -q '^# going down' "$OUT/output.log"
+}
+
 # last_act COMMAND: ends the scenario with a command that takes the machine down. It is traced, and
 # so is a task on the other CPU.
 last_act() {
-	echo "# going down"
-	eventually grep -q '^# going down' "$OUT/output.log"
+	flush_output
 	echo 0 >"$OUT/status"
-	ptcap -o last.bin -- taskset -c 0 sh -c \
+	ptcap --no-embed -o last.bin -- taskset -c 0 sh -c \
 		"taskset -c 1 sh -c ': >spinning; while :; do :; done' &
 		until [ -e spinning ]; do :; done; exec $1"
 	echo "not ok - $1 takes the machine down"
