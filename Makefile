@@ -6,8 +6,9 @@ CFLAGS ?= -O2 -g
 
 PACKAGES := libelf libdw libzstd libtraceevent libmnl inih
 WARNINGS := -Wall -Wextra -Werror
+SHAREABLE := -fPIC -fvisibility=hidden
 INCLUDES := -D_GNU_SOURCE -DPTCAP_VERSION='"$(VERSION)"' -Iuser -Iinclude
-ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(INCLUDES) $(SANITIZE) $(CPPFLAGS) $(CFLAGS)
+ALL_CFLAGS = -std=gnu11 -pthread $(SHAREABLE) $(WARNINGS) $(INCLUDES) $(SANITIZE) $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread -Wl,--as-needed $(SANITIZE) $(LDFLAGS)
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -lunistring -liberty -lm
 
@@ -39,5 +40,6 @@ clean:
 
 include kmod/module.mk
 include user/install.mk
+include user/lib/library.mk
 include tests/tests.mk
 -include $(wildcard $(O)/*/*/*.d)

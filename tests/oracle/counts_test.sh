@@ -118,6 +118,18 @@ profiles_as_logged() {
 	same perf ours
 }
 
+library_reads_recordings() {
+	local tool=$BUILD/tests/vm/library_tool
+
+	awk '{ print $6, $7 }' "$R/per-thread.log" >logged
+	"$tool" branches "$R/per-thread.data" >ours
+	same logged ours
+	awk '$5 != "begin" && $5 != "interrupt" { print $6, $7 }' "$R/threads.log" | as_edges >logged
+	"$tool" counts "$R/threads.data" | sort | comm -12 - logged >ours
+	same logged ours
+	exits 3 "$tool" counts "$R/gaps.data"
+}
+
 lcov_shows_gaps() {
 	decode overflow lcov | grep '^# counts may be low; gaps: [1-9]'
 	decode per-cpu lcov >whole
@@ -145,3 +157,4 @@ check "json: and instruction samples" json_as_perf per-cpu i1000i
 check "json: PTWRITE values" json_ptwrites
 check "json: header, gaps, samples and summary" json_frame
 check "lcov shows that there were gaps" lcov_shows_gaps
+check "libptcap reads recordings as logged" library_reads_recordings

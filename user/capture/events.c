@@ -7,7 +7,6 @@
 #define TRACE_EVENT 0
 #define ROOT_SIDEBAND (512 * KIB)
 #define USER_SIDEBAND (128 * KIB)
-#define ATTACH_PASSES 3
 
 static struct sideband_ring *ring_of(const struct events *events, u32 event, u32 cpu)
 {

@@ -55,6 +55,7 @@ struct record_options {
 	const char *control;
 	u64 max_size;
 
+	bool linear; /* each start fills the ring once, from its beginning; only the module can */
 	bool ring_mode;
 	enum exit_snapshot exit_snapshot;
 	u64 snapshot_size; /* 0: the whole ring */

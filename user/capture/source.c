@@ -46,7 +46,9 @@ int source_open(struct source *source, const struct record_options *options, con
 	u64 pmu_type;
 	int ret;
 
-	*source = (struct source){ .fd = -1, .overwrite = options->ring_mode };
+	*source = (struct source){ .fd = -1,
+				   .overwrite = options->ring_mode,
+				   .linear = options->linear };
 	if (read_number(AT_FDCWD, PT_PMU_DIR "/type", &pmu_type))
 		return status_no_pt(err);
 	source->pmu_type = pmu_type;

@@ -22,7 +22,7 @@ struct source {
 	struct pt_leaf leaf;
 	u32 pmu_type;
 	u64 config;
-	bool overwrite;
+	bool overwrite, linear;
 	u64 ring_size;
 	ARRAY(struct ring) rings;
 };

@@ -94,6 +94,8 @@ static int setup(struct source *source, notice_fn *notice __maybe_unused, struct
 	};
 	int ret = 0;
 
+	if (source->linear)
+		request.mode = PTCAP_MODE_LINEAR;
 	source->ring_size = request.ring_size;
 	if (request.ring_size > caps.max_ring_size)
 		return failure(err, ERANGE, "-m: a ring can hold at most %s on this CPU",

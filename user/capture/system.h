@@ -18,6 +18,9 @@ int online_cpus(id_list *cpus, struct error *err);
 
 typedef ARRAY(pid_t) pid_list;
 
+/* How often to look for threads that were born while we attached to the others. */
+#define ATTACH_PASSES 3
+
 bool pid_list_has(const pid_list *list, pid_t pid);
 
 /* Both add to @list. A process that has gone has no threads. */

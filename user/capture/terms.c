@@ -267,3 +267,11 @@ bool pt_leaf_has_event_trace(const struct pt_leaf *leaf)
 {
 	return leaf->regs[0][EBX] & CAP_EVENT;
 }
+
+void terms_free(struct record_options *options)
+{
+	for (size_t i = 0; i < options->tracepoints.nr; i++)
+		free(options->tracepoints.at[i].glob);
+	free(options->tracepoints.at);
+	free(options->event.name);
+}

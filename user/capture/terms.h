@@ -14,6 +14,8 @@ struct pt_leaf {
 
 /* Adds "intel_pt/cyc,noretcomp=1/uk,sched:sched_switch/nr=9/" to @options. */
 int terms_parse(const char *text, struct record_options *options, struct error *err);
+/* Releases what that has added. */
+void terms_free(struct record_options *options);
 
 /* The attr.config for @event: perf's defaults for this CPU, changed by the terms, and checked. */
 int terms_resolve(const struct pt_event *event, const struct pt_leaf *leaf, u64 *config,

@@ -404,16 +404,13 @@ void command_line_free(struct command_line *line)
 {
 	struct record_options *options = &line->options;
 
-	for (size_t i = 0; i < options->tracepoints.nr; i++)
-		free(options->tracepoints.at[i].glob);
+	terms_free(options);
 	for (size_t i = 0; i < options->triggers.nr; i++)
 		free(options->triggers.at[i].name);
-	free(options->tracepoints.at);
 	free(options->triggers.at);
 	free(options->toggles.at);
 	free(options->cpus.at);
 	free(options->pids.at);
 	free(options->tids.at);
-	free(options->event.name);
 	free(options->filter);
 }

@@ -4,7 +4,6 @@
  * from a first instruction to a last; then single addresses, of which we need none; then branches.
  */
 #include "output/counts.h"
-#include "output/pairs.h"
 #include "output/subjects.h"
 #include "pt/block.h"
 
@@ -22,7 +21,7 @@ static void add_edge(struct profile *profile, const struct census *census, u32 n
 
 	if (from.image != profile->image || !edge->instructions)
 		return;
-	if (!edge_completes(edge)) {
+	if (!pt_edge_completes(edge)) {
 		struct pt_block block = pt_edge_block(edge);
 
 		last = place_image_of(pt_block_instruction(&block, edge->instructions - 1)).address;
@@ -30,7 +29,7 @@ static void add_edge(struct profile *profile, const struct census *census, u32 n
 	leaves = census_selects(census, edge->from);
 	if (leaves)
 		pairs_add(&profile->ranges, first, last, census->counts[number]);
-	if (edge_branches(edge) && to.image == profile->image &&
+	if (pt_edge_branches(edge) && to.image == profile->image &&
 	    (leaves || census_selects(census, edge->to)))
 		pairs_add(&profile->branches, from.address, to.address, census->counts[number]);
 }
@@ -39,7 +38,7 @@ static int print_list(struct pairs *pairs, const char *between, struct census *c
 {
 	pairs_settle(pairs);
 	text_printf(&census->text, "%zu\n", pairs->nr);
-	return pairs_print(pairs, (const char *const[]){ "", between, ":", "\n" }, census);
+	return census_print(census, pairs, (const char *const[]){ "", between, ":", "\n" });
 }
 
 static int print(struct census *census)

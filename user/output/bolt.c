@@ -5,7 +5,6 @@
  * if each piece reaches to where the next begins.
  */
 #include "output/counts.h"
-#include "output/pairs.h"
 #include "output/subjects.h"
 
 #define KERNEL_WAYS (PT_INTERRUPT | PT_SYSCALLRET)
@@ -31,13 +30,13 @@ static void add_edge(struct profile *profile, const struct census *census, u32 n
 	bool leaves = from && census_selects(census, edge->from);
 	bool arrives = to && census_selects(census, edge->to);
 	bool enters_kernel = edge->flags & PT_CALL && edge->flags & KERNEL_WAYS;
-	bool goes_on = edge_completes(edge) && (enters_kernel || !edge_branches(edge));
+	bool goes_on = pt_edge_completes(edge) && (enters_kernel || !pt_edge_branches(edge));
 	u64 count = census->counts[number];
 
 	if (leaves && (edge->lead || goes_on))
 		pairs_add(&profile->ranges, from - edge->lead, from + (goes_on ? edge->size : 0),
 			  count);
-	if (!edge_branches(edge) || edge->flags & KERNEL_WAYS)
+	if (!pt_edge_branches(edge) || edge->flags & KERNEL_WAYS)
 		return;
 	/* BOLT would take a recursive return for a jump, and find no such edge in the function. */
 	if (edge->flags & PT_RETURN) {
@@ -51,7 +50,7 @@ static void add_edge(struct profile *profile, const struct census *census, u32 n
 static int print_kind(struct pairs *pairs, const char *kind, const char *end, struct census *census)
 {
 	pairs_settle(pairs);
-	return pairs_print(pairs, (const char *const[]){ kind, " ", " ", end }, census);
+	return census_print(census, pairs, (const char *const[]){ kind, " ", " ", end });
 }
 
 static int print(struct census *census)

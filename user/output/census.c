@@ -111,3 +111,21 @@ int census_sink_new(const struct census_format *format, const struct selection *
 	*sink = &own->sink;
 	return 0;
 }
+
+int census_print(struct census *census, const struct pairs *pairs, const char *const words[4])
+{
+	int ret = pairs->failed ? no_memory(census->err) : 0;
+	struct text *text = &census->text;
+
+	for (size_t i = 0; i < pairs->nr && !ret; i++) {
+		text_string(text, words[0]);
+		text_hex(text, pairs->at[i].first, 0);
+		text_string(text, words[1]);
+		text_hex(text, pairs->at[i].second, 0);
+		text_string(text, words[2]);
+		text_decimal(text, pairs->at[i].count, 0);
+		text_string(text, words[3]);
+		ret = census_flush(census);
+	}
+	return ret;
+}

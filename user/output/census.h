@@ -6,6 +6,7 @@
 #ifndef PTCAP_OUTPUT_CENSUS_H
 #define PTCAP_OUTPUT_CENSUS_H
 
+#include "base/pairs.h"
 #include "base/text.h"
 #include "output/selection.h"
 
@@ -41,5 +42,8 @@ static inline bool census_selects(const struct census *census, struct location a
 
 /* Writes the text out, if enough has gathered. */
 int census_flush(struct census *census);
+
+/* A line for each pair: @words go around and between its addresses, in hex, and its count. */
+int census_print(struct census *census, const struct pairs *pairs, const char *const words[4]);
 
 #endif

@@ -2,7 +2,6 @@
 #include "output/coverage.h"
 
 #include "image/line_table.h"
-#include "output/pairs.h"
 #include "pt/instruction.h"
 
 /* Where the file's code can be read. */
@@ -48,10 +47,10 @@ static void count_code(struct survey *survey, const struct image *image)
 		from = place_link_address(&place);
 		add_window(survey, edge, from);
 		pairs_add(&survey->steps, from - edge->lead, 0, count);
-		pairs_add(&survey->steps, from + (edge_completes(edge) ? edge->size : 0), 0,
+		pairs_add(&survey->steps, from + (pt_edge_completes(edge) ? edge->size : 0), 0,
 			  -count);
-		if (edge->conditional || edge_branches(edge))
-			pairs_add(&survey->outcomes, from, edge_branches(edge), count);
+		if (edge->conditional || pt_edge_branches(edge))
+			pairs_add(&survey->outcomes, from, pt_edge_branches(edge), count);
 	}
 	pairs_settle(&survey->steps);
 	pairs_settle(&survey->outcomes);

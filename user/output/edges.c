@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* --format=edges: how often each branch went to each target, in the order of their addresses. */
 #include "output/counts.h"
-#include "output/pairs.h"
 
 static int print(struct census *census)
 {
@@ -16,7 +15,7 @@ static int print(struct census *census)
 			pairs_add(&branches, edge->from.offset, edge->to.offset, census->counts[i]);
 	}
 	pairs_settle(&branches);
-	ret = pairs_print(&branches, (const char *const[]){ "", " ", " ", "\n" }, census);
+	ret = census_print(census, &branches, (const char *const[]){ "", " ", " ", "\n" });
 	free(branches.at);
 	return ret;
 }

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "decode/error_text.h"
+#include "image/stubs.h"
 
 /* The first whose flags a branch has all of. */
 static const struct {
@@ -82,7 +83,7 @@ static void add_hex(struct text *text, patch_list *patches, struct spot spot)
 
 static void add_place(struct text *text, patch_list *patches, const char *prefix, struct spot spot)
 {
-	struct place place = place_of(spot.at);
+	struct place place = place_true_of(spot.at);
 
 	if (!spot.address)
 		return;

@@ -21,17 +21,4 @@ bool subject_is_program(const struct subject *subject);
 /* For a profile of one file: the one that was selected, or else the program that ran most. */
 int subject_choose(const struct census *census, const struct image **image);
 
-/* Did the instruction at @from run? Otherwise something came before it. */
-static inline bool edge_completes(const struct pt_edge *edge)
-{
-	return edge->instructions && !(edge->flags & (PT_ASYNC | PT_TX_ABORT));
-}
-
-/* Did the instruction at @from branch? Tracing can also end where it goes straight on. */
-static inline bool edge_branches(const struct pt_edge *edge)
-{
-	return edge_completes(edge) &&
-	       edge->flags & (edge->conditional ? PT_CONDITIONAL : PT_BRANCH);
-}
-
 #endif

@@ -429,7 +429,6 @@ run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t nr_chunks)
 		race(engine, queue, false, true, false);
 	} else if (engine->memo.collector) {
 		race(engine, queue, false, false, true);
-		pt_memo_harvest(&engine->memo);
 	} else {
 		race(engine, queue, true, false, false);
 		race(engine, queue, false, false, false);

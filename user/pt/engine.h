@@ -21,7 +21,7 @@ void pt_engine_run(struct pt_engine *engine, struct pt_chunk *const *chunks, siz
 /* With rules.counts_only: how often each edge has run, by number. The caller may change them. */
 u64 *pt_engine_counts(struct pt_engine *engine);
 
-/* Or give them to @collector, by the end of each run. Chunks must then be untimed. */
+/* Or have them given to @collector, by then at the latest. Chunks must be untimed. */
 int pt_engine_collect(struct pt_engine *engine, struct pt_collector *collector);
 
 /* After pt_code_forget(). */

@@ -46,6 +46,19 @@ struct pt_edge {
 	bool conditional; /* it ends at a conditional branch, taken or not */
 };
 
+/* Did the instruction at @from run? Otherwise something came before it. */
+static inline bool pt_edge_completes(const struct pt_edge *edge)
+{
+	return edge->instructions && !(edge->flags & (PT_ASYNC | PT_TX_ABORT));
+}
+
+/* Did the instruction at @from branch? Tracing can also end where it goes straight on. */
+static inline bool pt_edge_branches(const struct pt_edge *edge)
+{
+	return pt_edge_completes(edge) &&
+	       edge->flags & (edge->conditional ? PT_CONDITIONAL : PT_BRANCH);
+}
+
 /* The branches of the edges from position @edge on happened at @tsc, until the next mark. */
 struct pt_mark {
 	u64 tsc;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Counts by a pair of addresses: the ends of a branch, or of a range of code. */
-#ifndef PTCAP_OUTPUT_PAIRS_H
-#define PTCAP_OUTPUT_PAIRS_H
+#ifndef PTCAP_BASE_PAIRS_H
+#define PTCAP_BASE_PAIRS_H
 
-#include "output/census.h"
+#include "base/array.h"
 
 struct pair {
 	u64 first, second, count;
@@ -27,8 +27,5 @@ void pairs_settle(struct pairs *pairs);
 /* Among settled pairs: the index of the first that is not below these addresses, and its count. */
 size_t pairs_find(const struct pairs *pairs, u64 first, u64 second);
 u64 pairs_count(const struct pairs *pairs, u64 first, u64 second);
-
-/* A line each: @words go around and between the addresses, in hex, and the count. */
-int pairs_print(const struct pairs *pairs, const char *const words[4], struct census *census);
 
 #endif

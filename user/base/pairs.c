@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "output/pairs.h"
+#include "base/pairs.h"
 
 static int by_addresses(const void *left, const void *right)
 {
@@ -49,22 +49,4 @@ u64 pairs_count(const struct pairs *pairs, u64 first, u64 second)
 	if (i == pairs->nr || pairs->at[i].first != first || pairs->at[i].second != second)
 		return 0;
 	return pairs->at[i].count;
-}
-
-int pairs_print(const struct pairs *pairs, const char *const words[4], struct census *census)
-{
-	int ret = pairs->failed ? no_memory(census->err) : 0;
-	struct text *text = &census->text;
-
-	for (size_t i = 0; i < pairs->nr && !ret; i++) {
-		text_string(text, words[0]);
-		text_hex(text, pairs->at[i].first, 0);
-		text_string(text, words[1]);
-		text_hex(text, pairs->at[i].second, 0);
-		text_string(text, words[2]);
-		text_decimal(text, pairs->at[i].count, 0);
-		text_string(text, words[3]);
-		ret = census_flush(census);
-	}
-	return ret;
 }
