@@ -7,7 +7,7 @@
 
 TOOL=$BUILD/tests/vm/library_tool
 STAGE=$BUILD/tests/library-stage
-BOTH="filter work / leaf @ $TOOL"
+BOTH="filter leaf / work @ $TOOL"
 OVERFLOW=1
 TRUNCATED=2
 
@@ -44,7 +44,7 @@ exports_its_interface_alone() {
 
 finds_the_magic() {
 	"$STAGE/fuzzer" "$BUILD/workloads/magic" >crash
-	equal $'\x1fPT\x02!' "$(head -c 5 crash)"
+	equal $'\x1f\v\x13\x02!' "$(head -c 5 crash)"
 }
 
 # runs TERMS FILTER ROUNDS...

@@ -2,7 +2,7 @@
 /* Crashes if its input starts with five certain bytes: one blind guess in 2^40 would do that. */
 #include <unistd.h>
 
-static const volatile char magic[] = "\x1fPT\x02!";
+static const volatile char magic[] = "\x1f\v\x13\x02!";
 
 int main(void)
 {

@@ -7,8 +7,6 @@ LIBRARY_PACKAGES := libelf libdw libzstd libmnl
 LIBRARY_LIBS := -lZydis -liberty -pthread
 LIBRARY_HEADER := include/ptcap/ptcap.h
 EXAMPLE := Documentation/examples/fuzzer.c
-PREFIX ?= /usr/local
-INSTALL ?= install
 OBJCOPY ?= objcopy
 LIBDIR ?= $(PREFIX)/lib
 
