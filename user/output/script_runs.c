@@ -2,7 +2,6 @@
 #include "output/script_runs.h"
 
 #define NANOSECOND_WINDOW 100000000
-#define LOOK_AHEAD 6 /* lines, for prefetching their fragments */
 
 /* The state of a run, which the compiler keeps in registers. */
 struct run {
@@ -104,17 +103,6 @@ static __always_inline bool start_line(struct run *run, u64 digits, size_t size)
 	return true;
 }
 
-static __always_inline void prefetch(const struct fragments *cache, u32 number)
-{
-	if (likely(number < cache->of.nr)) {
-		const char *text = cache->text.at + cache->of.at[number].at;
-
-		__builtin_prefetch(text);
-		__builtin_prefetch(text + 64);
-		__builtin_prefetch(text + 128);
-	}
-}
-
 static __always_inline bool put_line(struct run *run, u64 digits, const char *body, size_t size,
 				     size_t usual)
 {
@@ -152,7 +140,6 @@ static __always_inline bool put_edges(struct run *run, const u64 *digits, u32 po
 	const u32 *numbers = run->slice->flow->edges.at;
 
 	for (; position < end; position++) {
-		prefetch(run->cache, numbers[MIN(position + LOOK_AHEAD, end - 1)]);
 		if (!put_edge(run, *digits++, numbers[position], form))
 			return false;
 	}
@@ -186,7 +173,6 @@ static __always_inline bool put_calls(struct run *run, const u64 *digits, u32 be
 	const struct call *call = *next;
 
 	for (; call <= last && call->position < end; call++) {
-		prefetch(run->cache, call[MIN(LOOK_AHEAD, last - call)].edge);
 		if (!put_call(run, digits[call->position - begin], call))
 			return false;
 	}
