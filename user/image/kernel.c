@@ -128,6 +128,7 @@ static bool read_copy(struct kernel *kernel, const char *kallsyms)
 		 !add_segments(kernel, &kernel->kcore, 0))
 		binary_close(&kernel->kcore);
 	kernel->has_kcore = kernel->pieces.nr;
+	kernel->kcore_path = kcore;
 	return kernel->has_kcore;
 }
 

@@ -6,6 +6,7 @@
 #ifndef PTCAP_IMAGE_KERNEL_H
 #define PTCAP_IMAGE_KERNEL_H
 
+#include "image/search.h"
 #include "image/image.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
@@ -50,6 +51,7 @@ struct kernel {
 	char *vmlinux_path;
 	u64 vmlinux_shift;
 	struct symbols symbols;
+	struct path kcore_path;
 	struct error problem;
 };
 

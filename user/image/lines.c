@@ -4,6 +4,7 @@
 #include <dwarf.h>
 
 #include "base/trie.h"
+#include "image/origins.h"
 #include "image/symbols.h"
 
 #define MAX_NESTING 256
@@ -26,6 +27,7 @@ struct lines {
 	bool demangle;
 	struct span_index units;
 	ARRAY(struct span_index *) indexes;
+	struct origins origins;
 	struct arena arena;
 	const struct trie *strings; /* ours, by the address of libdw's */
 };
@@ -129,11 +131,18 @@ void lines_free(struct lines *lines)
 	for (size_t i = 0; i < lines->indexes.nr; i++)
 		free(lines->indexes.at[i]->spans.at);
 	free(lines->indexes.at);
+	free(lines->origins.list.at);
 	free(lines->units.spans.at);
 	arena_free(&lines->arena);
 	dwarf_end(lines->dwarf);
 	binary_close(&lines->binary);
 	free(lines);
+}
+
+const char *lines_origin(struct lines *lines, const struct binary *code, u64 address)
+{
+	return origin_of(&lines->origins,
+			 lines->binary.elf || !code ? lines->binary.elf : code->elf, address);
 }
 
 Dwarf *lines_dwarf(const struct lines *lines)

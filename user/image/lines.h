@@ -15,6 +15,9 @@ void lines_free(struct lines *lines);
 /* As place_source(). */
 size_t lines_find(struct lines *lines, u64 address, struct source_line *found, size_t max);
 
+/* As place_origin(). @code, which may be NULL, serves if there is no debug file. */
+const char *lines_origin(struct lines *lines, const struct binary *code, u64 address);
+
 /* As place_line_table(). */
 bool lines_table(struct lines *lines, struct line_table *table);
 

@@ -149,6 +149,31 @@ size_t place_source(const struct place *place, struct source_line *lines, size_t
 	return nr;
 }
 
+const char *place_origin(const struct place *place)
+{
+	u64 address = place_link_address(place);
+	struct lines *source = lock_lines(place->image);
+	const char *file;
+
+	if (!source)
+		return NULL;
+	file = lines_origin(source, place->kernel ? NULL : image_open(place->image), address);
+	pthread_mutex_unlock(&place->image->files->lines_lock);
+	return file;
+}
+
+const char *place_long_name(const struct place *place)
+{
+	struct kernel *kernel = place->image->images->kernel;
+
+	if (place->image->type != IMAGE_KERNEL)
+		return place->dso_long;
+	kernel_search(kernel);
+	return kernel->has_kcore    ? kernel->kcore_path.text :
+	       kernel->vmlinux_path ?:
+				      place->dso_long;
+}
+
 bool place_line_table(const struct place *place, struct line_table *table)
 {
 	struct lines *source = lock_lines(place->image);

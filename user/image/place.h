@@ -34,6 +34,12 @@ struct place place_image_of(struct location at);
 /* The name of the place's symbol, demangled unless the options forbid it. NULL with no symbol. */
 const char *place_name(const struct place *place);
 
+/* For the kernel, the file that its code is read from; otherwise dso_long. It needs an image. */
+const char *place_long_name(const struct place *place);
+
+/* Without a line: the source file that the symbol table suggests, "??", or NULL if it is silent. */
+const char *place_origin(const struct place *place);
+
 /* The address that objdump and addr2line use for the place. */
 u64 place_link_address(const struct place *place);
 

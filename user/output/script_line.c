@@ -240,7 +240,7 @@ void print_dso(struct printer *printer, const struct place *place)
 	if (!place->image)
 		text_string(text, "[unknown]");
 	else
-		text_escaped(text, options->kernel_path ? place->dso_long : place->dso);
+		text_escaped(text, options->kernel_path ? place_long_name(place) : place->dso);
 	if (options->pad_dso) {
 		text->nr = MIN(text->nr, start + DSO_WIDTH - 1);
 		text_left(text, start, DSO_WIDTH);
@@ -399,7 +399,7 @@ static void print_sample(struct printer *printer, const struct line *line)
 
 	if (fields & FIELD_TRACE && line->slice->record)
 		tracepoint_print(printer->styles->tracepoints, text, line->slice->record);
-	if (fields & FIELD_SYNTH && line->slice->type == SLICE_EVENT)
+	if (fields & FIELD_SYNTH && style->synth)
 		print_synth(printer, line);
 	if (fields & FIELD_ADDR)
 		print_spot(printer, line->addr, style->addr_is_code ? fields : 0);

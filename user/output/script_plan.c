@@ -149,7 +149,10 @@ struct wants planner_wants(const struct planner *planner)
 				1 << PT_EVENT_TRANSACTION;
 		wants.ticks = true;
 	}
-	if (planner->shows_endings)
+	/* A frequency that was held back goes with the next branch of any kind. */
+	if (styles->made[MADE_CBR].name && (itrace->skip || planner->options->selection.times.nr))
+		wants.edges |= PT_BRANCH;
+	if (planner->shows_endings || styles->made[MADE_CBR].fields & FIELD_FLAGS)
 		wants.edges |= PT_TRACE_END;
 	if (planner->trails.stacks)
 		wants.edges |= TRAIL_STACK_EDGES;
@@ -250,7 +253,8 @@ static bool plan_run(struct planner *planner, const struct slice *slice)
 	}
 	if (!in_time)
 		return true;
-	if (planner->shows_endings && starts_or_ends_trace(planner, slice))
+	if (owes_frequency(planner, slice) ||
+	    (planner->shows_endings && starts_or_ends_trace(planner, slice)))
 		return false;
 	if (lines && (planner->skipped < planner->options->itrace.skip ||
 		      (planner->options->reltime && !planner->origin)))

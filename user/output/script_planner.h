@@ -23,6 +23,7 @@ struct account {
 	struct tally tally;
 	u64 instructions, sampled; /* up to the last edge; up to the last PT_EVENT_SAMPLE */
 	struct instruction ending; /* the last one, if it ended the trace */
+	u8 ratio, shown_ratio;	   /* core to bus; they differ while its line is held back */
 	u64 psb;		   /* the offset last shown */
 	u64 skipped;		   /* by samples that --itrace=s passed over */
 	bool reached;		   /* a sample has taken the tally to the end of the next edge */
@@ -62,6 +63,8 @@ struct planner {
 
 /* Adds a slice's lines one by one, whatever the options. */
 void plan_edges(struct planner *planner, const struct slice *slice);
+/* Whether the first line of the slice has to be a frequency that was held back. */
+bool owes_frequency(const struct planner *planner, const struct slice *slice);
 void plan_event(struct planner *planner, const struct slice *slice);
 void plan_record(struct planner *planner, const struct slice *slice);
 void plan_pebs(struct planner *planner, const struct slice *slice);
@@ -69,7 +72,7 @@ void plan_pebs(struct planner *planner, const struct slice *slice);
 /* The steps of planning a line, in their order. @trail may be NULL. */
 bool planner_in_time(const struct planner *planner, u64 time);
 struct trail *planner_trail(struct planner *planner, const struct line *line);
-bool planner_skips(struct planner *planner, const struct line *line);
+bool planner_skips(struct planner *planner);
 bool planner_shows(struct planner *planner, const struct line *line, const struct trail *trail);
 void plan_chain(struct planner *planner, struct line *line, const struct trail *trail, bool late);
 void plan_branches(struct planner *planner, struct line *line, const struct trail *trail,

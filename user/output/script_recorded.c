@@ -194,7 +194,7 @@ static void plan_pebs_sample(struct planner *planner, const struct slice *slice,
 		line.addr = spot_at(line.view, pebs->items[PEBS_ADDRESS]);
 	if (types & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT))
 		line.weight = pebs_weight(pebs);
-	if (!planner_in_time(planner, line.time) || planner_skips(planner, &line) ||
+	if (!planner_in_time(planner, line.time) || planner_skips(planner) ||
 	    !planner_shows(planner, &line, trail))
 		return;
 	if (style->chain)

@@ -149,12 +149,11 @@ void plan_branches(struct planner *planner, struct line *line, const struct trai
 			planner->options->mispredict_all;
 }
 
-bool planner_skips(struct planner *planner, const struct line *line)
+bool planner_skips(struct planner *planner)
 {
 	bool skip = planner->skipped < planner->options->itrace.skip;
 
-	/* perf does not count these. */
-	planner->skipped += skip && line->style != &planner->styles->made[MADE_CBR];
+	planner->skipped += skip;
 	return skip;
 }
 
@@ -196,12 +195,38 @@ static void offer(struct planner *planner, struct line *line, const struct trail
 	plan_line(planner, ITEM_SAMPLE, line);
 }
 
+/*
+ * A frequency from before a --time span, or from among the events that are skipped, still holds
+ * afterwards. It is shown at the next thing that happens, a few events before skipping ends.
+ */
+static void offer_frequency(struct planner *planner, struct account *account, struct line line)
+{
+	line.style = &planner->styles->made[MADE_CBR];
+	if (account->ratio == account->shown_ratio || !line.style->name ||
+	    planner->skipped + 4 < planner->options->itrace.skip)
+		return;
+	line.payload = account->shown_ratio = account->ratio;
+	line.period = 1;
+	if (!line.ip.address)
+		line.flags = 0;
+	offer(planner, &line, planner_trail(planner, &line));
+}
+
+bool owes_frequency(const struct planner *planner, const struct slice *slice)
+{
+	u32 stream = slice->stream->index;
+
+	return stream < planner->accounts.nr &&
+	       planner->accounts.at[stream].ratio != planner->accounts.at[stream].shown_ratio;
+}
+
 static void offer_instruction(struct planner *planner, struct account *account, struct line line,
 			      const struct trail *trail, u64 instructions)
 {
 	struct line cycles = line;
 
-	if (line.style->name && planner_skips(planner, &line)) {
+	offer_frequency(planner, account, line);
+	if (line.style->name && planner_skips(planner)) {
 		account->skipped += planner->options->itrace.quick ? 0 : line.period;
 	} else if (line.style->name) {
 		line.period += account->skipped;
@@ -214,7 +239,7 @@ static void offer_instruction(struct planner *planner, struct account *account, 
 		return;
 	add_effort(planner, account, &cycles, instructions);
 	cycles.period = cycles.ipc_cycles;
-	if (cycles.period && !planner_skips(planner, &cycles))
+	if (cycles.period && !planner_skips(planner))
 		offer(planner, &cycles, trail);
 }
 
@@ -246,12 +271,12 @@ static void plan_edge(struct planner *planner, struct account *account, struct l
 		offer_instruction(planner, account, line, trail, account->instructions);
 	}
 	if (selected && edge->flags & PT_BRANCH) {
+		line_set_branch(&line, planner->styles, edge);
+		offer_frequency(planner, account, line);
 		if (trail && !trail_follow(&planner->trails, trail, planner->edges, line.slice,
 					   position, position + 1, NULL))
 			planner->failed = true;
-		line.style = &planner->styles->made[MADE_BRANCH];
-		if (edge->flags & planner->branch_mask && !planner_skips(planner, &line)) {
-			line_set_branch(&line, planner->styles, edge);
+		if (edge->flags & planner->branch_mask && !planner_skips(planner)) {
 			if (edge->flags & PT_TRACE_BEGIN)
 				line.ending = account->ending;
 			add_effort(planner, account, &line, account->instructions);
@@ -319,6 +344,21 @@ static void plan_error(struct planner *planner, const struct slice *slice)
 		planner_add(planner, (struct item){ .type = ITEM_ERROR, .slice = slice });
 }
 
+/* While tracing is off, perf gives an event the kind of the branch that turned it off. */
+static u16 lingering_flags(const struct planner *planner, const struct slice *slice)
+{
+	const struct pt_event *event = slice->event;
+	const struct pt_edge *last;
+
+	if (!slice->begin || !event->ip || event->has_ip || event->flags ||
+	    event->type == PT_EVENT_PSB)
+		return 0;
+	last = &planner->edges[slice->flow->edges.at[slice->begin - 1]];
+	if (!(last->flags & PT_TRACE_END) || !last->size)
+		return 0;
+	return last->flags & ~(PT_ANY_EDGE | PT_TRACE_END);
+}
+
 void plan_event(struct planner *planner, const struct slice *slice)
 {
 	const struct pt_event *event = slice->event;
@@ -342,7 +382,7 @@ void plan_event(struct planner *planner, const struct slice *slice)
 	line.ip = spot_at(line.view, event->ip);
 	if (event->to)
 		line.addr = spot_at(line.view, event->to);
-	line.flags = event->flags & ~PT_ANY_EDGE;
+	line.flags = (event->flags & ~PT_ANY_EDGE) | lingering_flags(planner, slice);
 	if (event->flags & PT_CONDITIONAL)
 		line.flags |= PT_BRANCH;
 	line.payload = event->payload;
@@ -351,9 +391,14 @@ void plan_event(struct planner *planner, const struct slice *slice)
 		line.payload = account->psb;
 	if (event->type == PT_EVENT_PSB)
 		account->psb = line.payload;
+	if (event->type == PT_EVENT_CBR)
+		account->ratio = event->payload;
 	if (event->type == PT_EVENT_SAMPLE)
 		plan_sample(planner, account, &line);
-	else if (line.style->name && planner_in_time(planner, line.time) &&
-		 !planner_skips(planner, &line))
+	else if (!line.style->name || !planner_in_time(planner, line.time))
+		return;
+	else if (event->type == PT_EVENT_CBR)
+		offer_frequency(planner, account, line);
+	else if (!planner_skips(planner))
 		offer(planner, &line, planner_trail(planner, &line));
 }

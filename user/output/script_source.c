@@ -32,6 +32,12 @@ void print_source_line(struct printer *printer, const char *prefix, const struct
 		return;
 	if (!known && place_source(place, &found, 1))
 		known = &found;
+	if (!known) {
+		found = (struct source_line){ .path = place_origin(place) };
+		known = found.path ? &found : NULL;
+	}
+	if (known && !known->line && !strcmp(known->path, "??"))
+		return;
 	text_string(text, prefix);
 	if (known) {
 		text_escaped(text, printer->styles->options->full_source_path ?

@@ -208,6 +208,7 @@ static int add_made(struct styles *styles, struct chooser *chooser, enum made ma
 	int ret;
 
 	style->attr = made_attr(styles, made);
+	style->synth = made >= MADE_PTWRITE;
 	if (!set_name(styles, style, modifiers ? NULL : made_names[made]))
 		return no_memory(err);
 	chooser->sample_types |= style->attr.sample_type;

@@ -27,6 +27,7 @@ struct style {
 	char *name; /* NULL if the event is not asked for */
 	struct perf_event_attr attr;
 	u32 fields;
+	bool synth;	    /* one of those from MADE_PTWRITE on */
 	bool branch;	    /* "from => to" */
 	bool addr_is_code;  /* so it gets a symbol */
 	bool chain;	    /* shows a call chain in place of its address */

@@ -84,37 +84,37 @@ void print_synth(struct printer *printer, const struct line *line)
 	u64 payload = line->payload;
 	size_t start = text->nr;
 
-	switch (event->type) {
-	case PT_EVENT_PTWRITE:
+	switch (line->style - printer->styles->made) {
+	case MADE_PTWRITE:
 		print_ptwrite(text, event);
 		break;
-	case PT_EVENT_PSB:
+	case MADE_PSB:
 		text_string(text, payload ? " psb offs: 0x" : " psb offs: ");
 		text_hex(text, payload, 0);
 		break;
-	case PT_EVENT_CBR:
+	case MADE_CBR:
 		print_cbr(text, printer->styles->recording, (u8)payload);
 		break;
-	case PT_EVENT_MWAIT:
+	case MADE_MWAIT:
 		text_printf(text, " hints: %#x extensions: %#x ", bits(payload, 0, 8),
 			    bits(payload, 32, 2));
 		break;
-	case PT_EVENT_PWRE:
+	case MADE_PWRE:
 		text_printf(text, " hw: %u cstate: %u sub-cstate: %u ", bits(payload, 7, 1),
 			    bits(payload, 12, 4), bits(payload, 8, 4));
 		break;
-	case PT_EVENT_EXSTOP:
+	case MADE_EXSTOP:
 		text_printf(text, " IP: %d ", event->has_ip);
 		break;
-	case PT_EVENT_PWRX:
+	case MADE_PWRX:
 		text_printf(text, " deepest cstate: %u last cstate: %u wake reason: %#x ",
 			    bits(payload, 0, 4), bits(payload, 4, 4), bits(payload, 8, 4));
 		break;
-	case PT_EVENT_IFLAG:
+	case MADE_IFLAG:
 		text_printf(text, " IFLAG: %d->%d %s branch", !payload, !!payload,
 			    event->flags & PT_BRANCH ? "via" : "non");
 		break;
-	case PT_EVENT_TRACE:
+	case MADE_EVT:
 		print_event_trace(text, line->slice->flow, event);
 		break;
 	default:
