@@ -12,7 +12,7 @@ void *pages_reserve(size_t size)
 {
 	u8 *map = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
 		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	size_t small = size > 256 * HUGE_PAGE ? SMALL_START : 0;
+	size_t small = size > 4 * HUGE_PAGE ? SMALL_START : 0;
 	size_t skip;
 
 	if (map == MAP_FAILED)

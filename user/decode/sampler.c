@@ -123,8 +123,9 @@ static void sample_span(struct sampler *sampler, struct pass *pass, u64 period, 
 		if (window > sampler->window && sampler->running) {
 			next = count + 1;
 		} else {
+			bool far = window == sampler->window && base + end + 1 < window + period;
 			const struct pt_edge *edge =
-				sampler->running ? NULL : find_edge(pass, count + 1);
+				sampler->running || far ? NULL : find_edge(pass, count + 1);
 			u32 edge_end = edge ? pass->before + edge->instructions : end;
 
 			sampler->running |= window > sampler->window;

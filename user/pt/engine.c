@@ -10,8 +10,14 @@
 #include "pt/memo.h"
 #include "pt/walker.h"
 
-#define WIDEN_EVERY 64
+#define WIDEN_EVERY 128
 #define VECTOR 8 /* edges copied at once */
+
+struct debt {
+	const u32 *list;
+	u32 nr;
+	u32 instructions; /* before the step */
+};
 
 struct lane {
 	struct pt_key key;	/* of its next step; no entry has it if that is not a plain one */
@@ -19,6 +25,7 @@ struct lane {
 	struct pt_entry *previous; /* of its last step, or NULL; it may since have been replaced */
 	bool waited;		   /* for what a miss at the home needs */
 	u32 context;		   /* in which the targets were looked up */
+	struct debt debt;
 	struct pt_cursor cursor;
 	struct pt_walker walker;
 	struct pt_scanner scanner;
@@ -143,49 +150,65 @@ static void widen(struct pt_entry *previous, const struct pt_entry *entry)
 		previous->reach += 8;
 }
 
-static __always_inline void list_edges(struct pt_flow *flow, const u32 *edges, size_t nr)
+/* Copies whole vectors, at least @width words, and adds @base to each word. */
+static __always_inline void copy_words(u32 *to, const u32 *from, size_t nr, size_t width, u32 base)
 {
-	u32 *to = flow->edges.at + flow->edges.nr;
+	u32 vector __attribute__((vector_size(VECTOR * sizeof(u32))));
 
-	flow->edges.nr += nr;
-	memcpy(to, edges, 2 * VECTOR * sizeof(*to));
-	for (size_t i = 2 * VECTOR; unlikely(i < nr); i += VECTOR)
-		memcpy(to + i, edges + i, VECTOR * sizeof(*to));
-}
-
-/* The memo keeps a step's counts after its edges, and from the step's start. */
-static __always_inline void list_walked(struct pt_flow *flow, const u32 *counts, size_t nr,
-					u32 base)
-{
-	u32 *to = flow->walked.at + flow->walked.nr,
-	    vector __attribute__((vector_size(4 * VECTOR)));
-	size_t i = 0;
-
-	flow->walked.nr += nr;
-	do {
-		memcpy(&vector, counts + i, sizeof(vector));
+	for (size_t i = 0; i < width || unlikely(i < nr); i += VECTOR) {
+		memcpy(&vector, from + i, sizeof(vector));
 		vector += base;
 		memcpy(to + i, &vector, sizeof(vector));
-	} while (unlikely((i += VECTOR) < nr));
+	}
 }
 
-static __always_inline void list_step(struct pt_walker *w, const u32 *list, size_t nr)
+/* Fills in the end of the flow's list, for which owe() made room. */
+static __always_inline void pay(struct lane *lane, size_t width)
 {
+	struct pt_flow *flow = lane->walker.flow;
+	const struct debt *debt = &lane->debt;
+	size_t start = flow->edges.nr - debt->nr;
+
+	copy_words(flow->edges.at + start, debt->list, debt->nr, width, 0);
+	/* The memo keeps a step's counts after its edges, and from the step's start. */
+	if (lane->walker.rules->sieve)
+		copy_words(flow->walked.at + start, debt->list + debt->nr, debt->nr, VECTOR,
+			   debt->instructions);
+}
+
+/* Before anything else adds to the list or reads it, or the memo drops its lists. */
+static void settle(struct lane *lane)
+{
+	if (lane->debt.nr)
+		pay(lane, VECTOR);
+	lane->debt.nr = 0;
+}
+
+/* A step's edges are in another cache line than its entry, so they are copied a turn later. */
+static __always_inline void owe(struct lane *lane, const u32 *list, size_t nr, size_t width)
+{
+	struct pt_walker *w = &lane->walker;
 	struct pt_flow *flow = w->flow;
 	bool sifted = w->rules->sieve;
 
 	if (!array_reserve(&flow->edges, PT_STEP_EDGES + 2 * VECTOR) ||
-	    (sifted && !array_reserve(&flow->walked, PT_STEP_EDGES + VECTOR))) {
+	    (sifted && !array_reserve(&flow->walked, PT_STEP_EDGES + 2 * VECTOR))) {
 		w->chunk->failed = true;
+		lane->debt.nr = 0;
 		return;
 	}
-	list_edges(flow, list, nr);
+	pay(lane, width);
+	lane->debt = (struct debt){ list, nr, w->instructions };
+	flow->edges.nr += nr;
 	if (sifted)
-		list_walked(flow, list + nr, nr, w->instructions);
+		flow->walked.nr += nr;
+	__builtin_prefetch(list);
+	__builtin_prefetch(list + width - 1);
 }
 
+/* @listed is 0, or how many edges to copy without asking how many there are. */
 static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
-				   struct pt_entry *entry, bool timed, bool listed, bool noted)
+				   struct pt_entry *entry, bool timed, size_t listed, bool noted)
 {
 	struct pt_walker *w = &lane->walker;
 	u32 *top = w->stack.top - entry->pops;
@@ -197,7 +220,7 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 		pt_walker_bind(w, w->flow->edges.nr + (listed ? entry->prefix_edges : 0),
 			       w->branches + entry->prefix_branches);
 	if (listed)
-		list_step(w, engine->memo.lists + entry->list, entry->nr_edges);
+		owe(lane, engine->memo.lists + entry->list, entry->nr_edges, listed);
 	w->instructions += entry->instructions;
 	w->branches += entry->branches;
 
@@ -217,6 +240,8 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 	lane->cursor.ip = ip;
 
 	if (timed && (u8)word == PT_TOKEN_TIME) {
+		if (listed && unlikely(lane->cursor.time->tsc >= w->watch.until))
+			settle(lane);
 		pt_walker_time(w, lane->cursor.time++);
 		word = load32(++token);
 		if (unlikely(lane->context != w->context))
@@ -312,7 +337,6 @@ static __attribute__((noinline)) struct pt_entry *miss(struct pt_engine *engine,
 						       bool *ended)
 {
 	if (lane->key.input) {
-		const struct pt_entry *entries = engine->memo.entries;
 		struct pt_entry *entry;
 
 		if ((u32)lane->key.input == UNKNOWN_TARGET) {
@@ -331,12 +355,12 @@ static __attribute__((noinline)) struct pt_entry *miss(struct pt_engine *engine,
 		entry = pt_memo_find(&engine->memo, lane->key);
 		if (entry)
 			return entry;
+		for (int i = 0; pt_memo_full(&engine->memo) && i < PT_LANES; i++)
+			settle(&engine->lanes[i]);
+		settle(lane);
 		learn(engine, lane);
-		for (int i = 0; engine->memo.entries != entries && i < PT_LANES; i++) {
-			engine->lanes[i].entry = engine->memo.entries;
-			engine->lanes[i].previous = NULL;
-		}
 	}
+	settle(lane);
 	*ended = !advance(engine, lane);
 	return NULL;
 }
@@ -368,7 +392,7 @@ static void finish(struct pt_engine *engine, struct lane *lane)
 /* The chunks of one call that are timed, or those that are not. */
 struct queue {
 	struct pt_chunk *const *next, *const *end;
-	bool timed;
+	bool timed, all;
 };
 
 /* Starts the lane on the next chunk that has a step in it. False if none is left. */
@@ -377,9 +401,10 @@ static bool board(struct pt_engine *engine, struct lane *lane, struct queue *que
 	while (queue->next < queue->end) {
 		struct pt_chunk *chunk = *queue->next++;
 
-		if (chunk->timed != queue->timed)
+		if (chunk->timed != queue->timed && !queue->all)
 			continue;
 		pt_walker_start(&lane->walker, engine->code, &engine->caches, chunk);
+		lane->debt.list = engine->memo.lists;
 		pt_walker_start_scan(&lane->walker, &lane->scanner, &lane->window);
 		if (refill(lane) && advance(engine, lane))
 			return true;
@@ -389,12 +414,13 @@ static bool board(struct pt_engine *engine, struct lane *lane, struct queue *que
 }
 
 static __always_inline void race(struct pt_engine *engine, struct queue queue, bool timed,
-				 bool listed, bool noted)
+				 size_t listed, bool noted)
 {
 	struct lane *lanes[PT_LANES];
 	size_t nr = 0;
 
 	queue.timed = timed;
+	queue.all = listed;
 	while (nr < PT_LANES && board(engine, &engine->lanes[nr], &queue)) {
 		lanes[nr] = &engine->lanes[nr];
 		nr++;
@@ -425,13 +451,16 @@ run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t nr_chunks)
 	struct queue queue = { .next = chunks, .end = chunks + nr_chunks };
 
 	if (rules->edges && !rules->counts_only) {
-		race(engine, queue, true, true, false);
-		race(engine, queue, false, true, false);
+		/* Calls and returns are few to a step. The timed loop serves untimed chunks too. */
+		if (rules->sieve || !(rules->edges & (PT_BRANCH | PT_ANY_EDGE)))
+			race(engine, queue, true, VECTOR, false);
+		else
+			race(engine, queue, true, 2 * VECTOR, false);
 	} else if (engine->memo.collector) {
-		race(engine, queue, false, false, true);
+		race(engine, queue, false, 0, true);
 	} else {
-		race(engine, queue, true, false, false);
-		race(engine, queue, false, false, false);
+		race(engine, queue, true, 0, false);
+		race(engine, queue, false, 0, false);
 	}
 }
 

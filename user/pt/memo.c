@@ -7,12 +7,11 @@
 #include "pt/code.h"
 
 #define FIRST_ENTRIES 2048
-#define EDGES_PER_ENTRY 16
 
 static size_t lists_size(const struct pt_memo *memo)
 {
 	/* The fast path copies whole vectors, and so reads past the last list. */
-	return ((size_t)memo->max_entries * EDGES_PER_ENTRY + 1024) * sizeof(u32);
+	return ((size_t)memo->max_entries * PT_EDGES_PER_ENTRY + 1024) * sizeof(u32);
 }
 
 /* Each entry can be touched once more after the list is found to have room. */
@@ -21,22 +20,16 @@ static size_t touched_size(const struct pt_memo *memo)
 	return (2 * (size_t)memo->max_entries + 4) * sizeof(struct pt_entry *);
 }
 
-static bool allocate(struct pt_memo *memo, u32 nr_entries)
+static void resize(struct pt_memo *memo, u32 nr_entries)
 {
-	struct pt_entry *entries = pages_reserve(nr_entries * sizeof(*entries));
-
-	if (!entries)
-		return false;
-	memo->entries = entries;
 	memo->nr_entries = nr_entries;
 	memo->shift = 64 - __builtin_ctz(nr_entries);
 	memo->used = 0;
-	return true;
 }
 
 int pt_memo_init(struct pt_memo *memo, size_t budget, bool counts)
 {
-	size_t entry_cost = sizeof(struct pt_entry) + EDGES_PER_ENTRY * sizeof(u32);
+	size_t entry_cost = sizeof(struct pt_entry) + PT_EDGES_PER_ENTRY * sizeof(u32);
 
 	*memo = (struct pt_memo){ .max_entries = 2 };
 	while (2 * entry_cost * memo->max_entries <= budget)
@@ -44,15 +37,14 @@ int pt_memo_init(struct pt_memo *memo, size_t budget, bool counts)
 	memo->lists = pages_reserve(lists_size(memo));
 	if (counts)
 		memo->counts = pages_reserve(PT_MAX_EDGES * sizeof(u64));
-	if (!memo->lists || (counts && !memo->counts) ||
-	    !allocate(memo, MIN(FIRST_ENTRIES, memo->max_entries)))
-		return -ENOMEM;
-	return 0;
+	memo->entries = pages_reserve(memo->max_entries * sizeof(struct pt_entry));
+	resize(memo, MIN(FIRST_ENTRIES, memo->max_entries));
+	return memo->entries && memo->lists && (!counts || memo->counts) ? 0 : -ENOMEM;
 }
 
 void pt_memo_free(struct pt_memo *memo)
 {
-	pages_release(memo->entries, memo->nr_entries * sizeof(struct pt_entry));
+	pages_release(memo->entries, memo->max_entries * sizeof(struct pt_entry));
 	pages_release(memo->lists, lists_size(memo));
 	pages_release((void *)memo->touched, touched_size(memo));
 	pages_release(memo->counts, PT_MAX_EDGES * sizeof(u64));
@@ -133,20 +125,27 @@ static void place(struct pt_memo *memo, const struct pt_entry *entry)
 	memo->used++;
 }
 
+/* Doubles in place. Every pair's entries move up, so the highest go first. */
 static void grow(struct pt_memo *memo)
 {
-	struct pt_entry *old = memo->entries;
-	u32 nr_old = memo->nr_entries;
+	u32 pair = memo->nr_entries;
 
 	if (memo->collector)
 		pt_memo_harvest(memo);
-	if (!allocate(memo, MIN(nr_old * 4, memo->max_entries)))
-		return;
-	for (u32 i = 0; i < nr_old; i++) {
-		if (old[i].key.blocks)
-			place(memo, &old[i]);
+	resize(memo, 2 * memo->nr_entries);
+	while (pair) {
+		struct pt_entry old[2];
+
+		pair -= 2;
+		memcpy(old, &memo->entries[pair], sizeof(old));
+		memset(&memo->entries[pair], 0, sizeof(old));
+		for (int i = 0; i < 2; i++) {
+			bool second = old[1].hits > old[0].hits ? !i : i;
+
+			if (old[second].key.blocks)
+				place(memo, &old[second]);
+		}
 	}
-	pages_release(old, nr_old * sizeof(*old));
 }
 
 void pt_memo_add(struct pt_memo *memo, const struct pt_entry *entry, const u32 *edges)
@@ -156,10 +155,9 @@ void pt_memo_add(struct pt_memo *memo, const struct pt_entry *entry, const u32 *
 	bound_touched(memo);
 	if (memo->used > memo->nr_entries / 2 && memo->nr_entries < memo->max_entries)
 		grow(memo);
-	/* The lists of evicted entries are only reclaimed by starting afresh. */
-	if (memo->lists_used > memo->max_entries * EDGES_PER_ENTRY)
+	if (pt_memo_full(memo))
 		pt_memo_clear(memo);
-	listed.list = memo->lists_used;
+	listed.list = entry->nr_edges ? memo->lists_used : 0;
 	if (entry->nr_edges)
 		memcpy(memo->lists + listed.list, edges, entry->nr_edges * sizeof(*edges));
 	memo->lists_used += entry->nr_edges;

@@ -8,6 +8,7 @@
 #define PT_STEP_TNTS 3 /* the most TNT tokens in a key */
 #define PT_STEP_SLOTS 7
 #define PT_STEP_EDGES UINT8_MAX
+#define PT_EDGES_PER_ENTRY 16 /* room in the lists */
 #define PT_STEP_UNBOUND UINT8_MAX
 
 struct pt_key {
@@ -97,7 +98,13 @@ static __always_inline void pt_memo_prefetch(const struct pt_memo *memo, struct 
 
 struct pt_entry *pt_memo_find(struct pt_memo *memo, struct pt_key key);
 
-/* May move or drop any other entry. */
+/* The lists of evicted entries are only reclaimed by starting afresh, at the next addition. */
+static inline bool pt_memo_full(const struct pt_memo *memo)
+{
+	return memo->lists_used > memo->max_entries * PT_EDGES_PER_ENTRY;
+}
+
+/* May move or drop any other entry, though every place stays valid. */
 void pt_memo_add(struct pt_memo *memo, const struct pt_entry *entry, const u32 *edges);
 
 /* Puts a word after the edges of the entry just added: at most one for each of them. */
