@@ -37,7 +37,7 @@ workload() {
 		event=intel_pt/cyc/u
 		# shellcheck disable=SC2016
 		command=(perl -e 'for (1..shift) { $h{$_ % 999} .= $1 if "k$_" =~ /(\d)\d$/ }
-			print sort values %h' "$(pick 40000 3500)")
+			print sort values %h' "$(pick 58000 3500)")
 		;;
 	processes)
 		# shellcheck disable=SC2016
