@@ -37,7 +37,10 @@ static void describe_run(const struct preamble *preamble, struct buffer *feature
 	uname(&system);
 	feature_add_string(&features[FEATURE_HOSTNAME], system.nodename);
 	feature_add_string(&features[FEATURE_OSRELEASE], system.release);
-	feature_add_string(&features[FEATURE_VERSION], "ptcap " PTCAP_VERSION);
+	feature_add_string(&features[FEATURE_VERSION],
+			   source_is_module(events->source) ?
+				   VERSION_PREFIX PTCAP_VERSION :
+				   VERSION_PREFIX PTCAP_VERSION VERSION_KERNEL_DRIVER);
 	feature_add_string(&features[FEATURE_ARCH], system.machine);
 	buffer_u32(&features[FEATURE_NRCPUS], events->nr_rings / 2);
 	buffer_u32(&features[FEATURE_NRCPUS], id_list_count(&events->online));

@@ -7,8 +7,8 @@
 #include "image/jitdump.h"
 
 #define LIVE_BATCH (8 * MIB)
-/* How far into a pipe from perf the trace of some time may come after its sideband. */
-#define FOREIGN_LAG (32 * MIB)
+/* How far into a pipe trace that lags is expected, after the sideband of its time. */
+#define MAX_LAG (32 * MIB)
 
 static void list_build_id(struct images *images, struct bytes bytes)
 {
@@ -314,25 +314,37 @@ static int finish(struct intake *intake, struct error *err)
 		streams_sort(&intake->streams);
 	for (size_t i = 0; recording->timeless && i < recording->streams.nr; i++)
 		place_timeless(intake, recording->streams.at[i]);
+	if (!ret) {
+		free(intake->waiting.at);
+		intake->waiting.at = NULL;
+	}
 	recording->horizon = TSC_NEVER;
 	recording->ended = true;
 	return ret;
 }
 
 /*
- * The time up to which a pipe is complete. ptcap empties the trace rings in every round. perf only
- * sees a CPU's trace when its ring has filled somewhat, so its pipes are read well ahead.
+ * Our module lets the recorder empty the trace rings in every round. The kernel's driver only hands
+ * over a CPU's trace when the ring has filled somewhat, or the task has left the CPU.
  */
+static bool trace_lags(const struct intake *intake)
+{
+	const char *version = perfdata_string(&intake->input.file, FEATURE_VERSION) ?: "";
+
+	return strncmp(version, VERSION_PREFIX, strlen(VERSION_PREFIX)) != 0 ||
+	       strstr(version, VERSION_KERNEL_DRIVER);
+}
+
+/* The time up to which a pipe is complete, or 0 for no news. */
 static u64 complete_time(struct intake *intake)
 {
-	const char *version = perfdata_string(&intake->input.file, FEATURE_VERSION);
 	u64 time = intake->complete_at_mark;
 
 	if (!intake->configured || intake->needs_all || intake->recording->timeless)
 		return 0;
-	if (version && !strncmp(version, "ptcap", strlen("ptcap")))
+	if (!trace_lags(intake))
 		return intake->complete;
-	if (intake->input.offset - intake->mark_offset < FOREIGN_LAG)
+	if (intake->input.offset - intake->mark_offset < MAX_LAG)
 		return 0;
 	intake->mark_offset = intake->input.offset;
 	intake->complete_at_mark = intake->complete;
@@ -373,7 +385,9 @@ void recording_release_sideband(struct recording *recording, size_t count)
 
 	if (!count)
 		return;
-	timeline_forget(recording->timeline, entries[count - 1].tsc);
+	/* Trace that comes later still than expected is out of order, but finds its task. */
+	if (!trace_lags(recording->intake))
+		timeline_forget(recording->timeline, entries[count - 1].tsc);
 	for (size_t i = 0; i < count; i++)
 		release_record(recording->intake, &entries[i]);
 	recording->sideband.nr -= count;

@@ -65,6 +65,10 @@ enum feature {
 	FEATURE_PTCAP = 200,	   /* ours; perf skips bits that it does not know */
 };
 
+/* In ptcap's FEATURE_VERSION. The suffix marks the kernel's driver, whose trace can come late. */
+#define VERSION_PREFIX "ptcap "
+#define VERSION_KERNEL_DRIVER " with intel_pt"
+
 /* Record types that the recorder makes up, as opposed to the kernel's PERF_RECORD_*. */
 enum user_record {
 	RECORD_USER_FIRST = 64,
