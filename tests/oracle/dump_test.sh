@@ -19,10 +19,10 @@ packets() {
 	grep -E '^\.  [0-9a-f]{8}: '
 }
 
-# For the files whose records perf gives other offsets.
+# perf gives a pipe's records other offsets, and misreads one that it can seek in.
 same_packets() {
-	perf_script -D -i - <"$1" | packets >expected
-	ptcap-decode -D -i - <"$1" | packets >actual
+	perf_script -D -i - < <(cat "$1") | packets >expected
+	ptcap-decode -D -i - < <(cat "$1") | packets >actual
 	same expected actual
 }
 

@@ -6,7 +6,7 @@
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 # shellcheck source=tests/oracle/lib.sh
 . "$TOP/tests/oracle/lib.sh"
-VECTORS=$TOP/tests/vectors
+export VECTORS=$TOP/tests/vectors
 PATH=$BUILD/tests/vectors:$PATH
 export HOME=$SCRATCH # no configuration and no build-id cache
 
