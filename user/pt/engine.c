@@ -7,17 +7,9 @@
  */
 #include "pt/engine.h"
 
-#include "pt/memo.h"
-#include "pt/walker.h"
+#include "pt/journal.h"
 
 #define WIDEN_EVERY 128
-#define VECTOR 8 /* edges copied at once */
-
-struct debt {
-	const u32 *list;
-	u32 nr;
-	u32 instructions; /* before the step */
-};
 
 struct lane {
 	struct pt_key key;	/* of its next step; no entry has it if that is not a plain one */
@@ -25,9 +17,9 @@ struct lane {
 	struct pt_entry *previous; /* of its last step, or NULL; it may since have been replaced */
 	bool waited;		   /* for what a miss at the home needs */
 	u32 context;		   /* in which the targets were looked up */
-	struct debt debt;
 	struct pt_cursor cursor;
 	struct pt_walker walker;
+	struct pt_journal journal;
 	struct pt_scanner scanner;
 	struct pt_window window;
 	u64 targets[PT_WINDOW_ROOM]; /* the blocks at window.ips */
@@ -59,6 +51,8 @@ struct pt_engine *pt_engine_new(struct pt_code *code, size_t budget)
 		return NULL;
 	engine->code = code;
 	engine->plain = !budget;
+	for (int i = 0; i < PT_LANES; i++)
+		engine->lanes[i].journal.end = engine->lanes[i].journal.steps;
 	if (!pt_memo_init(&engine->memo, budget, code->rules->counts_only))
 		return engine;
 	pt_engine_free(engine);
@@ -150,65 +144,33 @@ static void widen(struct pt_entry *previous, const struct pt_entry *entry)
 		previous->reach += 8;
 }
 
-/* Copies whole vectors, at least @width words, and adds @base to each word. */
-static __always_inline void copy_words(u32 *to, const u32 *from, size_t nr, size_t width, u32 base)
+static void settle(const struct pt_engine *engine, struct lane *lane)
 {
-	u32 vector __attribute__((vector_size(VECTOR * sizeof(u32))));
-
-	for (size_t i = 0; i < width || unlikely(i < nr); i += VECTOR) {
-		memcpy(&vector, from + i, sizeof(vector));
-		vector += base;
-		memcpy(to + i, &vector, sizeof(vector));
-	}
+	pt_journal_write(&lane->journal, &lane->walker, engine->memo.lists);
+	lane->journal.time = lane->cursor.time;
 }
 
-/* Fills in the end of the flow's list, for which owe() made room. */
-static __always_inline void pay(struct lane *lane, size_t width)
+/* Notes a step, and passes over a time after it unless the space may change then. */
+static __always_inline u32 journal_step(const struct pt_engine *engine, struct lane *lane,
+					const struct pt_entry *entry, u8 **token, u32 word)
 {
-	struct pt_flow *flow = lane->walker.flow;
-	const struct debt *debt = &lane->debt;
-	size_t start = flow->edges.nr - debt->nr;
+	struct pt_journal_step *step = lane->journal.end++;
+	bool time =
+		((u8)word == PT_TOKEN_TIME) & (lane->cursor.time->tsc < lane->walker.watch.until);
+	u32 next = load32(*token + 1);
 
-	copy_words(flow->edges.at + start, debt->list, debt->nr, width, 0);
-	/* The memo keeps a step's counts after its edges, and from the step's start. */
-	if (lane->walker.rules->sieve)
-		copy_words(flow->walked.at + start, debt->list + debt->nr, debt->nr, VECTOR,
-			   debt->instructions);
+	step->yield = entry->yield;
+	step->time_follows = time;
+	lane->cursor.time += time;
+	*token += time;
+	if (unlikely(step == &lane->journal.steps[PT_JOURNAL_STEPS - 1]))
+		settle(engine, lane);
+	return word ^ ((word ^ next) & -(u32)time);
 }
 
-/* Before anything else adds to the list or reads it, or the memo drops its lists. */
-static void settle(struct lane *lane)
-{
-	if (lane->debt.nr)
-		pay(lane, VECTOR);
-	lane->debt.nr = 0;
-}
-
-/* A step's edges are in another cache line than its entry, so they are copied a turn later. */
-static __always_inline void owe(struct lane *lane, const u32 *list, size_t nr, size_t width)
-{
-	struct pt_walker *w = &lane->walker;
-	struct pt_flow *flow = w->flow;
-	bool sifted = w->rules->sieve;
-
-	if (!array_reserve(&flow->edges, PT_STEP_EDGES + 2 * VECTOR) ||
-	    (sifted && !array_reserve(&flow->walked, PT_STEP_EDGES + 2 * VECTOR))) {
-		w->chunk->failed = true;
-		lane->debt.nr = 0;
-		return;
-	}
-	pay(lane, width);
-	lane->debt = (struct debt){ list, nr, w->instructions };
-	flow->edges.nr += nr;
-	if (sifted)
-		flow->walked.nr += nr;
-	__builtin_prefetch(list);
-	__builtin_prefetch(list + width - 1);
-}
-
-/* @listed is 0, or how many edges to copy without asking how many there are. */
+/* Without @journalled, a step only adds to the totals. */
 static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
-				   struct pt_entry *entry, bool timed, size_t listed, bool noted)
+				   struct pt_entry *entry, bool journalled, bool noted)
 {
 	struct pt_walker *w = &lane->walker;
 	u32 *top = w->stack.top - entry->pops;
@@ -216,13 +178,12 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 	const u64 *ip = lane->cursor.ip + entry->ips;
 	u32 word = load32(token) ^ entry->change;
 
-	if (timed && w->watch.pending && entry->prefix_edges != PT_STEP_UNBOUND)
-		pt_walker_bind(w, w->flow->edges.nr + (listed ? entry->prefix_edges : 0),
-			       w->branches + entry->prefix_branches);
-	if (listed)
-		owe(lane, engine->memo.lists + entry->list, entry->nr_edges, listed);
-	w->instructions += entry->instructions;
-	w->branches += entry->branches;
+	if (journalled) {
+		word = journal_step(engine, lane, entry, &token, word);
+	} else {
+		w->instructions += entry->yield.instructions;
+		w->branches += entry->yield.branches;
+	}
 
 	/* One word more than the slots makes it a whole vector; that word lands above the top. */
 	memcpy(top, (const u8 *)entry + offsetof(struct pt_entry, slots),
@@ -238,17 +199,8 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 		widen(lane->previous, entry);
 	lane->previous = entry;
 	lane->cursor.ip = ip;
-
-	if (timed && (u8)word == PT_TOKEN_TIME) {
-		if (listed && unlikely(lane->cursor.time->tsc >= w->watch.until))
-			settle(lane);
-		pt_walker_time(w, lane->cursor.time++);
-		word = load32(++token);
-		if (unlikely(lane->context != w->context))
-			look_up_targets(engine, lane);
-	}
-	*token = word;
 	lane->cursor.token = token;
+	*token = word;
 	aim(&engine->memo, lane, top, ip, word, entry->reach);
 }
 
@@ -279,11 +231,11 @@ static void learn(struct pt_engine *engine, struct lane *lane)
 
 	entry = (struct pt_entry){
 		.key = lane->key,
-		.instructions = w->instructions - step->instructions,
-		.branches = w->branches - branches,
-		.nr_edges = edges,
-		.prefix_edges = step->consumed ? step->prefix - first : PT_STEP_UNBOUND,
-		.prefix_branches = step->branches - branches,
+		.yield.instructions = w->instructions - step->instructions,
+		.yield.branches = w->branches - branches,
+		.yield.nr_edges = edges,
+		.yield.prefix_edges = step->consumed ? step->prefix - first : PT_STEP_UNBOUND,
+		.yield.prefix_branches = step->branches - branches,
 		.pops = top - step->low,
 		.pushes = w->stack.top - step->low,
 		.tokens = used,
@@ -321,6 +273,7 @@ static bool advance(struct pt_engine *engine, struct lane *lane)
 		} else if ((!(token & 1) || tip_mask[token]) && pt_walker_plain(w) &&
 			   !engine->plain) {
 			lane->previous = NULL;
+			lane->journal.time = lane->cursor.time;
 			if (lane->context != w->context)
 				look_up_targets(engine, lane);
 			aim(&engine->memo, lane, w->stack.top, lane->cursor.ip,
@@ -356,11 +309,11 @@ static __attribute__((noinline)) struct pt_entry *miss(struct pt_engine *engine,
 		if (entry)
 			return entry;
 		for (int i = 0; pt_memo_full(&engine->memo) && i < PT_LANES; i++)
-			settle(&engine->lanes[i]);
-		settle(lane);
+			settle(engine, &engine->lanes[i]);
+		settle(engine, lane);
 		learn(engine, lane);
 	}
-	settle(lane);
+	settle(engine, lane);
 	*ended = !advance(engine, lane);
 	return NULL;
 }
@@ -389,22 +342,20 @@ static void finish(struct pt_engine *engine, struct lane *lane)
 	}
 }
 
-/* The chunks of one call that are timed, or those that are not. */
 struct queue {
 	struct pt_chunk *const *next, *const *end;
-	bool timed, all;
+	bool listed;
 };
 
-/* Starts the lane on the next chunk that has a step in it. False if none is left. */
-static bool board(struct pt_engine *engine, struct lane *lane, struct queue *queue)
+/* Starts the lane on the next chunk of its kind that has a step in it. False if none is left. */
+static bool board(struct pt_engine *engine, struct lane *lane, struct queue *queue, bool journalled)
 {
 	while (queue->next < queue->end) {
 		struct pt_chunk *chunk = *queue->next++;
 
-		if (chunk->timed != queue->timed && !queue->all)
+		if ((chunk->timed || queue->listed) != journalled)
 			continue;
 		pt_walker_start(&lane->walker, engine->code, &engine->caches, chunk);
-		lane->debt.list = engine->memo.lists;
 		pt_walker_start_scan(&lane->walker, &lane->scanner, &lane->window);
 		if (refill(lane) && advance(engine, lane))
 			return true;
@@ -413,15 +364,13 @@ static bool board(struct pt_engine *engine, struct lane *lane, struct queue *que
 	return false;
 }
 
-static __always_inline void race(struct pt_engine *engine, struct queue queue, bool timed,
-				 size_t listed, bool noted)
+static __always_inline void race(struct pt_engine *engine, struct queue queue, bool journalled,
+				 bool noted)
 {
 	struct lane *lanes[PT_LANES];
 	size_t nr = 0;
 
-	queue.timed = timed;
-	queue.all = listed;
-	while (nr < PT_LANES && board(engine, &engine->lanes[nr], &queue)) {
+	while (nr < PT_LANES && board(engine, &engine->lanes[nr], &queue, journalled)) {
 		lanes[nr] = &engine->lanes[nr];
 		nr++;
 	}
@@ -433,10 +382,10 @@ static __always_inline void race(struct pt_engine *engine, struct queue queue, b
 
 			if (likely(pt_key_equal(entry->key, lane->key)) ||
 			    (entry = miss(engine, lane, &ended))) {
-				repeat(engine, lane, entry, timed, listed, noted);
+				repeat(engine, lane, entry, journalled, noted);
 			} else if (ended) {
 				finish(engine, lane);
-				if (!board(engine, lane, &queue))
+				if (!board(engine, lane, &queue, journalled))
 					lanes[i] = lanes[--nr];
 			}
 		}
@@ -444,24 +393,17 @@ static __always_inline void race(struct pt_engine *engine, struct queue queue, b
 }
 
 /* Static, since clang gives a function with clones no symbol that other files can call. */
-__attribute__((target_clones("arch=x86-64-v3", "default"))) static void
-run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t nr_chunks)
+PT_HOT static void run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t nr_chunks)
 {
 	const struct pt_rules *rules = engine->code->rules;
 	struct queue queue = { .next = chunks, .end = chunks + nr_chunks };
 
-	if (rules->edges && !rules->counts_only) {
-		/* Calls and returns are few to a step. The timed loop serves untimed chunks too. */
-		if (rules->sieve || !(rules->edges & (PT_BRANCH | PT_ANY_EDGE)))
-			race(engine, queue, true, VECTOR, false);
-		else
-			race(engine, queue, true, 2 * VECTOR, false);
-	} else if (engine->memo.collector) {
-		race(engine, queue, false, 0, true);
-	} else {
-		race(engine, queue, true, 0, false);
-		race(engine, queue, false, 0, false);
-	}
+	queue.listed = rules->edges && !rules->counts_only;
+	race(engine, queue, true, false);
+	if (engine->memo.collector)
+		race(engine, queue, false, true);
+	else
+		race(engine, queue, false, false);
 }
 
 void pt_engine_run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t nr_chunks)

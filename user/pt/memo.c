@@ -59,13 +59,13 @@ int pt_memo_collect(struct pt_memo *memo, struct pt_collector *collector)
 
 static void harvest(const struct pt_memo *memo, struct pt_entry *entry)
 {
-	const u32 *edges = memo->lists + entry->list;
+	const u32 *edges = memo->lists + entry->yield.list;
 
 	if (!memo->counts || !entry->hits)
 		return;
 	if (memo->collector)
-		memo->collector->add(memo->collector, edges, entry->nr_edges, entry->hits);
-	for (int i = 0; !memo->collector && i < entry->nr_edges; i++)
+		memo->collector->add(memo->collector, edges, entry->yield.nr_edges, entry->hits);
+	for (int i = 0; !memo->collector && i < entry->yield.nr_edges; i++)
 		memo->counts[edges[i]] += entry->hits;
 	entry->hits = 0;
 }
@@ -157,9 +157,10 @@ void pt_memo_add(struct pt_memo *memo, const struct pt_entry *entry, const u32 *
 		grow(memo);
 	if (pt_memo_full(memo))
 		pt_memo_clear(memo);
-	listed.list = entry->nr_edges ? memo->lists_used : 0;
-	if (entry->nr_edges)
-		memcpy(memo->lists + listed.list, edges, entry->nr_edges * sizeof(*edges));
-	memo->lists_used += entry->nr_edges;
+	listed.yield.list = entry->yield.nr_edges ? memo->lists_used : 0;
+	if (entry->yield.nr_edges)
+		memcpy(memo->lists + listed.yield.list, edges,
+		       entry->yield.nr_edges * sizeof(*edges));
+	memo->lists_used += entry->yield.nr_edges;
 	place(memo, &listed);
 }

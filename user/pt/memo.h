@@ -11,21 +11,29 @@
 #define PT_EDGES_PER_ENTRY 16 /* room in the lists */
 #define PT_STEP_UNBOUND UINT8_MAX
 
+/* Built for CPUs with AVX2 and for those without, and chosen when the program starts. */
+#define PT_HOT __attribute__((target_clones("arch=x86-64-v3", "default")))
+
 struct pt_key {
 	u64 blocks; /* the current one, above its return address if it ends in a return */
 	u64 input;  /* the tokens, above the block that their TIP leads to */
 };
+
+/* What a step adds to the flow. */
+struct pt_yield {
+	u32 list; /* where its edges are in the memo's lists */
+	u16 instructions;
+	u8 branches, nr_edges;
+	/* What comes before the first branch that uses a token; PT_STEP_UNBOUND if none does. */
+	u8 prefix_edges, prefix_branches;
+} __attribute__((packed, aligned(2)));
 
 /* One cache line. */
 struct pt_entry {
 	struct pt_key key;
 	u32 slots[PT_STEP_SLOTS]; /* the new top of the stack, which ends with the new block */
 	u32 hits;
-	u32 list; /* where its edges are in the memo's lists */
-	u16 instructions;
-	u8 branches, nr_edges;
-	/* What comes before the first branch that uses a token; PT_STEP_UNBOUND if none does. */
-	u8 prefix_edges, prefix_branches;
+	struct pt_yield yield;
 	u8 pops, pushes;
 	u8 tokens, ips; /* used up */
 	u8 change;	/* to the next token, if it is partly used */
