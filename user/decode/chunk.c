@@ -205,12 +205,12 @@ int cutter_next(struct cutter *cutter, struct chunk *chunk)
 		return -ENOMEM;
 
 	describe(chunk, cutter, &span, end);
-	chunk->open = at_end && may_grow(cutter, &span);
+	chunk->pt.open = at_end && may_grow(cutter, &span);
 	if (!recording->ended &&
 	    (chunk->end_tsc == TSC_NEVER ? piece_at(cutter, span.piece - 1)->reference :
 					   chunk->end_tsc) >= recording->horizon)
-		chunk->open = true;
-	if (chunk->open)
+		chunk->pt.open = true;
+	if (chunk->pt.open)
 		return 1;
 
 	cutter->tsc = chunk->pt.tsc;

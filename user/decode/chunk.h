@@ -21,10 +21,8 @@ struct chunk {
 	u64 time;		 /* what a timeless recording shows as its time */
 	u64 end_tsc;		 /* of the PSB after it, or TSC_NEVER */
 	u32 stretch;		 /* changes where the stream does not continue */
-	/* A pipe has yet to bring its end or its sideband. It will be cut and decoded again. */
-	bool open;
-	bool borrowed;	    /* it belongs to another shard */
-	struct buffer copy; /* its bytes, if they lie in several pieces */
+	bool borrowed;		 /* it belongs to another shard */
+	struct buffer copy;	 /* its bytes, if they lie in several pieces */
 	ARRAY(struct seam) seams;
 	bool first;	 /* of its stretch */
 	struct job *job; /* that decodes it, until that is known to be done */

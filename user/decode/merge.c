@@ -86,7 +86,7 @@ static int load(struct merge *merge, struct track *track)
 	/* A chunk that was open comes again, longer, and goes on from the same place. */
 	track->mark = MIN(track->mark, chunk->pt.flow.marks.nr - 2);
 	track->edge = MIN(track->edge, chunk->pt.flow.edges.nr);
-	if (chunk->open)
+	if (chunk->pt.open)
 		return 0;
 	track->sampler = sampler;
 	if (chunk->borrowed)
@@ -215,7 +215,7 @@ static bool must_yield(const struct track *track, u64 limit)
 
 	return track->slice.flow->marks.at[track->mark].tsc >= limit &&
 	       (!event || event->mark != track->mark || event->type != PT_EVENT_ERROR ||
-		track->chunk->open);
+		track->chunk->pt.open);
 }
 
 /* Delivers what the track has before @limit, and queues it again unless it must wait. */
@@ -239,7 +239,7 @@ static int run(struct merge *merge, struct track *track, u64 limit)
 		while (mark < stop && flow->marks.at[mark].tsc < limit)
 			mark++;
 		ret = take_edges(merge, track, flow->marks.at[mark].edge);
-		if (mark == last && track->chunk->open) {
+		if (mark == last && track->chunk->pt.open) {
 			track->mark = mark - 1;
 			return ret;
 		}
@@ -433,7 +433,7 @@ int merge_pause(struct merge *merge)
 	for (size_t i = 0; i < merge->tracks.nr && !ret; i++) {
 		struct track *track = &merge->tracks.at[i];
 
-		if (track->chunk && track->chunk->open) {
+		if (track->chunk && track->chunk->pt.open) {
 			supply_return(merge->supply, track->chunk);
 			track->chunk = NULL;
 		} else if (track->chunk && track->queued) {

@@ -170,15 +170,16 @@ static int look_ahead(struct supply *supply, struct source *source)
 	chunk->next = NULL;
 
 	while (!source->paused && (found = cutter_next(&source->cutter, chunk)) > 0) {
-		source->paused = chunk->open;
+		source->paused = chunk->pt.open;
 		if (decode_reaches(supply->options, chunk->pt.tsc, chunk->end_tsc) &&
-		    in_shard(supply, chunk) && !(chunk->open && supply->code.rules->counts_only)) {
+		    in_shard(supply, chunk) &&
+		    !(chunk->pt.open && supply->code.rules->counts_only)) {
 			source->ahead = chunk;
 			return heap_push(&supply->order, chunk->pt.tsc, chunk->stream->index) ?
 				       0 :
 				       -ENOMEM;
 		}
-		source->cutter.stretch += !chunk->open;
+		source->cutter.stretch += !chunk->pt.open;
 	}
 	supply_return(supply, chunk);
 	return MIN(found, 0);
@@ -195,6 +196,21 @@ struct cutter supply_cutter(const struct supply *supply, const struct stream *st
 	};
 }
 
+/* An open chunk is always a source's last. If the merge did not get to it, it is out of date. */
+static void reopen(struct supply *supply, struct source *source)
+{
+	struct chunk **link = source->ahead ? &source->ahead : &source->first;
+
+	for (; *link && !(*link)->pt.open; link = &(*link)->next) {
+		if (!source->ahead)
+			source->last = *link;
+	}
+	supply->nr_waiting -= *link && !source->ahead;
+	supply_return(supply, *link);
+	*link = NULL;
+	source->paused = false;
+}
+
 int supply_refresh(struct supply *supply)
 {
 	const struct recording *recording = supply->recording;
@@ -209,10 +225,9 @@ int supply_refresh(struct supply *supply)
 	for (size_t i = 0; i < supply->sources.nr && !ret; i++) {
 		struct source *source = &supply->sources.at[i];
 
-		if (source->ahead || source->first)
-			continue;
-		source->paused = false;
-		ret = look_ahead(supply, source);
+		reopen(supply, source);
+		if (!source->ahead)
+			ret = look_ahead(supply, source);
 	}
 	return ret;
 }

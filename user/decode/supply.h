@@ -50,7 +50,7 @@ int supply_init(struct supply *supply, const struct recording *recording,
 		struct pool *pool);
 void supply_free(struct supply *supply);
 
-/* Takes in the streams and pieces that have been read since the last call. */
+/* Takes in the streams and pieces that have been read since the last call. Drain first. */
 int supply_refresh(struct supply *supply);
 
 /* The stream's next chunk, decoded, or NULL. */

@@ -42,6 +42,8 @@ struct pt_chunk {
 	u64 offset;	 /* of @data in its stream */
 	u64 tsc;	 /* at its start */
 	bool timed;
+	/* A pipe has yet to bring its end. Its flow is the start of what it will give then. */
+	bool open;
 	/* The code at a time, never NULL, and until when it is the same. */
 	const struct space *(*space_at)(const struct pt_chunk *chunk, u64 tsc, u64 *until);
 

@@ -166,6 +166,7 @@ void walk_error(struct pt_walker *w, enum pt_error error, u64 address, const cha
 
 void walk_close_flow(struct pt_walker *w)
 {
-	catch_up(w);
+	if (!w->chunk->open)
+		catch_up(w);
 	mark_here(w);
 }

@@ -107,9 +107,9 @@ bool pt_walker_take(struct pt_walker *w, struct pt_cursor *cursor)
 	return true;
 }
 
-void pt_walker_finish(struct pt_walker *w)
+static void tie_loose_ends(struct pt_walker *w)
 {
-	struct pt_chunk *chunk = w->chunk;
+	const struct pt_chunk *chunk = w->chunk;
 
 	if (w->in_psb)
 		walk_end_psb(w);
@@ -118,6 +118,14 @@ void pt_walker_finish(struct pt_walker *w)
 	walk_abandon_deferred(w);
 	if (w->ptwrite_bits)
 		walk_error(w, PT_ERROR_EMULATED_PTWRITE, walk_address(w), "its value is cut short");
+}
+
+void pt_walker_finish(struct pt_walker *w)
+{
+	struct pt_chunk *chunk = w->chunk;
+
+	if (!chunk->open)
+		tie_loose_ends(w);
 	walk_close_flow(w);
 
 	chunk->instructions = w->instructions;
