@@ -267,7 +267,7 @@ static void run_until(struct calls *calls, struct stack *stack, u64 time)
 	struct source_state *source = calls->source;
 
 	if (source->tracing && time > source->time)
-		stack->cost.time += time - source->time;
+		stack->cost.both += (cost_pair){ 0, time - source->time };
 	source->time = MAX(source->time, time);
 	stack->now = MAX(stack->now, time);
 }

@@ -18,9 +18,19 @@
 #define CALLS_MAX_STACKS 64 /* of one thread */
 #define CALLS_EXITED 64
 
-/* What a stack has used. Time counts only while its code is being traced. */
+typedef u64 cost_pair __attribute__((vector_size(16), aligned(8)));
+
+/*
+ * What a stack has used. Time counts only while its code is being traced. Store both at once where
+ * speed matters: a wide load waits for a narrow store to reach the cache.
+ */
 struct cost {
-	u64 instructions, time;
+	union {
+		struct {
+			u64 instructions, time;
+		};
+		cost_pair both;
+	};
 };
 
 enum frame_flag {
@@ -145,8 +155,7 @@ static inline u64 stack_moment(const struct calls *calls, const struct stack *st
 
 static inline struct cost cost_since(const struct stack *stack, struct cost before)
 {
-	return (struct cost){ stack->cost.instructions - before.instructions,
-			      stack->cost.time - before.time };
+	return (struct cost){ .both = stack->cost.both - before.both };
 }
 
 static inline struct frame *stack_top(const struct stack *stack)
@@ -234,7 +243,7 @@ static __always_inline void calls_take_edges(struct calls *calls,
 		if (unlikely(!stack->nr))
 			stack_found(calls, stack);
 		before += instructions;
-		stack->cost.instructions += instructions;
+		stack->cost.both += (cost_pair){ instructions, 0 };
 		calls->instructions += instructions;
 		if (observer->run && stack->context)
 			observer->run(calls, stack);

@@ -27,6 +27,26 @@ static const struct {
 	{ "_Unwind_*", FUNCTION_UNWINDS },
 };
 
+/* A place, and how far the function that holds it reaches. */
+struct spot {
+	struct location at;
+	struct place place;
+	u64 start, end; /* both 0 if nothing says */
+};
+
+static struct spot spot_of(struct location at)
+{
+	struct spot spot = { .at = at, .place = place_true_of(at) };
+
+	if (spot.place.symbol) {
+		spot.start = spot.place.symbol->start;
+		spot.end = MAX(spot.place.symbol->end, spot.start + 1);
+	} else {
+		place_between_starts(&spot.place, &spot.start, &spot.end);
+	}
+	return spot;
+}
+
 static u32 traits_of(const struct place *place)
 {
 	u32 traits = place->kernel ? FUNCTION_KERNEL : 0;
@@ -80,31 +100,52 @@ void functions_free(struct functions *functions)
 	text_free(&functions->scratch);
 }
 
-/* With a @body, it is a function with no symbol that starts at @place. */
-static u32 find(struct functions *functions, struct location at, const struct place *place,
-		u32 body)
+static void name_function(char *name, size_t room, const struct place *place, bool has_start)
 {
-	const void *owner = place->symbol ? (void *)place->symbol : place->image;
-	u32 number = lookup_number(&functions->lookup, body ? site_of(place) : ~(uintptr_t)owner,
-				   functions->nr);
 	const char *dso = place->dso_short ?: UNKNOWN_NAME;
-	char name[NAME_MAX + 32];
-	struct function function;
 
+	if (has_start)
+		snprintf(name, room, "%.255s+%#" PRIx64, dso, place_link_address(place));
+	else
+		snprintf(name, room, *dso == '[' ? "%.255s" : "[%.255s]", dso);
+}
+
+/* The two halves of a stub that binds lazily are one function. */
+static u64 key_of(const struct spot *spot)
+{
+	const struct symbol *symbol = spot->place.symbol;
+	struct place first = spot->place;
+
+	if (symbol && !symbol->plt)
+		return (uintptr_t)symbol;
+	first.address = symbol ? (uintptr_t)symbol->raw_name : spot->end ? spot->start : UINT64_MAX;
+	return site_of(&first);
+}
+
+/* With a @body, it is a function within that one which was called at the spot. */
+static u32 find(struct functions *functions, const struct spot *spot, u32 body)
+{
+	struct place place = spot->place;
+	bool has_start = !place.symbol && (body || spot->end);
+	struct function function = { .at = spot->at };
+	char name[NAME_MAX + 32];
+	u32 number;
+
+	if (has_start && !body) {
+		function.at.offset -= place.address - spot->start;
+		place.address = spot->start;
+	}
+	number = lookup_number(&functions->lookup, body ? site_of(&place) : key_of(spot),
+			       functions->nr);
 	functions->failed |= !number;
 	if (number < functions->nr)
 		return number;
-	if (body)
-		snprintf(name, sizeof(name), "%.255s+%#" PRIx64, dso, place_link_address(place));
-	else if (!place->symbol)
-		snprintf(name, sizeof(name), *dso == '[' ? "%.255s" : "[%.255s]", dso);
-	function = (struct function){
-		.at = at,
-		.body = body ?: number,
-		.name = functions_name(functions, place_name(place) ?: name),
-		.dso = functions_name(functions, dso),
-		.traits = traits_of(place),
-	};
+	if (!place.symbol)
+		name_function(name, sizeof(name), &place, has_start);
+	function.body = body ?: number;
+	function.name = functions_name(functions, place_name(&place) ?: name);
+	function.dso = functions_name(functions, place.dso_short ?: UNKNOWN_NAME);
+	function.traits = traits_of(&place);
 	if (array_push(functions, function))
 		return number;
 	functions->failed = true;
@@ -113,22 +154,23 @@ static u32 find(struct functions *functions, struct location at, const struct pl
 
 u32 function_at(struct functions *functions, struct location at)
 {
-	struct place place = place_true_of(at);
+	struct spot spot = spot_of(at);
 
-	return find(functions, at, &place, 0);
+	return find(functions, &spot, 0);
 }
 
 static bool together(struct location from, struct location to)
 {
-	struct place first = place_true_of(from), second;
-	const struct symbol *symbol = first.symbol;
+	struct spot first = spot_of(from), second;
+	const struct symbol *symbol = first.place.symbol;
+	u64 address = first.place.address + (to.offset - from.offset);
 
 	/* A symbol with no size of its own, as _init is, reaches over the stubs after it. */
-	if (symbol && from.region == to.region && strcmp(symbol->raw_name, "_init") != 0 &&
-	    to.offset - (from.offset - first.offset) < symbol->end - symbol->start)
+	if (from.region == to.region && address >= first.start && address < first.end &&
+	    (!symbol || strcmp(symbol->raw_name, "_init") != 0))
 		return true;
-	second = place_true_of(to);
-	return symbol == second.symbol && first.image == second.image;
+	second = spot_of(to);
+	return key_of(&first) == key_of(&second);
 }
 
 static struct location start_of(const struct pt_edge *edge)
@@ -161,11 +203,11 @@ static bool follows_call(struct location at)
 }
 
 /* A retpoline jumps by storing a register over its return address: mov %reg,(%rsp); ret. */
-static bool is_retpoline(const struct pt_edge *edge)
+static bool is_retpoline(struct location at)
 {
-	const u8 *code = edge->lead == 4 ? code_before(edge->from, 4) : NULL;
+	const u8 *code = code_before((struct location){ at.region, at.offset + 5 }, 5);
 
-	return code && (load32(code) & 0xffc7fffb) == 0x24048948;
+	return code && (load32(code) & 0xffc7fffb) == 0x24048948 && code[4] == 0xc3;
 }
 
 /* Such a call only fetches an address, or steers speculation. No return matches it. */
@@ -173,7 +215,7 @@ static bool is_local_call(const struct pt_edge *edge, const struct place *to)
 {
 	if (edge->indirect || edge->from.region != edge->to.region)
 		return false;
-	if (edge->to.offset == edge->from.offset + edge->size)
+	if (edge->to.offset == edge->from.offset + edge->size || is_retpoline(edge->to))
 		return !to->symbol || to->offset;
 	return to->symbol && to->offset && together(edge->from, edge->to);
 }
@@ -204,14 +246,15 @@ static enum step_type type_of(const struct pt_edge *edge, const struct place *to
 		return STEP_RESUME;
 	if (from_traits & FUNCTION_SWITCHES && edge->indirect)
 		return STEP_SWITCH;
-	return edge->flags & PT_RETURN && !is_retpoline(edge) ? STEP_RETURN : STEP_JUMP;
+	return edge->flags & PT_RETURN && !is_retpoline(start_of(edge)) ? STEP_RETURN : STEP_JUMP;
 }
 
 struct step edge_step(struct functions *functions, const struct pt_edge *edge)
 {
 	struct step step = { .type = STEP_PLAIN, .indirect = edge->indirect };
 	u32 from = FUNCTION_UNCERTAIN, traits;
-	struct place to;
+	struct spot to;
+	bool lands;
 
 	if (edge->flags & PT_TRACE_END)
 		return ending_step(edge);
@@ -220,19 +263,20 @@ struct step edge_step(struct functions *functions, const struct pt_edge *edge)
 	if (edge->indirect && !(edge->flags & (PT_TRACE_BEGIN | PT_CALL)))
 		from = function_at(functions, edge->from);
 	traits = functions->at[from].traits;
-	to = place_true_of(edge->to);
-	step.type = type_of(edge, &to, traits);
+	to = spot_of(edge->to);
+	step.type = type_of(edge, &to.place, traits);
 	step.returns = edge->flags & PT_RETURN && step.type != STEP_JUMP;
-	step.site = step.type == STEP_CALL ? site_after(edge) : site_of(&to);
-	step.function = find(functions, edge->to, &to, 0);
+	step.site = step.type == STEP_CALL ? site_after(edge) : site_of(&to.place);
+	step.function = find(functions, &to, 0);
+	step.entry = step.type == STEP_CALL || (to.end && to.place.address == to.start);
+	if (to.place.symbol || step.type == STEP_RETURN)
+		return step;
 
-	if (to.symbol)
-		step.entry = !to.offset;
-	else
-		step.entry = step.type != STEP_RETURN && !(traits & FUNCTION_UNWINDS) &&
-			     !follows_call(edge->to);
-	step.entry |= step.type == STEP_CALL;
-	if (step.entry && !to.symbol && to.image)
-		step.function = find(functions, edge->to, &to, step.function);
+	/* With no name to go by, a jump unwinds only if it looks like one that does. */
+	lands = traits & FUNCTION_UNWINDS || follows_call(edge->to);
+	step.indirect &= lands;
+	step.entry |= !to.end && !lands;
+	if (step.entry && to.place.image && (!to.end || to.place.address != to.start))
+		step.function = find(functions, &to, step.function);
 	return step;
 }

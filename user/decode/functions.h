@@ -20,12 +20,10 @@ enum function_trait {
 	FUNCTION_UNWINDS = 16,
 };
 
-/* Where there are no symbols, each target of a call is a function. */
+/* Where there are no symbols, it starts where the unwind tables say, or where a call goes. */
 struct function {
 	struct location at; /* somewhere in it */
-	/* Its own number; without a symbol, the number that stands for all such code of its image.
-	 */
-	u32 body;
+	u32 body; /* its own number; if only a call marks its start, that of the code around it */
 	u32 name, dso; /* among the names, which are printable */
 	u32 traits;
 };
@@ -66,7 +64,7 @@ struct functions {
 bool functions_init(struct functions *functions);
 void functions_free(struct functions *functions);
 
-/* The function that holds @at; without a symbol, its body. */
+/* The function that holds @at, or failing that one for all unmarked code of its image. */
 u32 function_at(struct functions *functions, struct location at);
 
 /* The number of @name, made printable. */

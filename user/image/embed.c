@@ -108,7 +108,8 @@ static bool keep(extent_list *extents, const struct binary *binary, u64 offset, 
 
 static bool is_needed(const struct binary *binary, const GElf_Shdr *section)
 {
-	static const char *const names[] = { ".rela.plt", ".rel.plt", ".gnu_debuglink" };
+	static const char *const names[] = { ".rela.plt", ".rel.plt",	   ".rela.dyn",
+					     ".rel.dyn",  ".eh_frame_hdr", ".gnu_debuglink" };
 	u32 type = section->sh_type;
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)

@@ -8,6 +8,11 @@
 #define STUB_SIZE 16
 #define SHORT_STUB_SIZE 8
 
+/* Version 1, then the encodings that all linkers use: each value takes four bytes. */
+#define STARTS_FORMAT "\x01\x1b\x03\x3b"
+#define STARTS_HEADER 12
+#define STARTS_ENTRY 8
+
 /* An entry of the global offset table that the dynamic linker fills with a function's address. */
 struct slot {
 	u64 address;
@@ -121,19 +126,42 @@ static const char *stub_name(const struct reading *reading, const u8 *code, size
 	return NULL;
 }
 
-static void read_stubs(struct reading *reading, const GElf_Shdr *header, struct stubs *stubs)
+static const u8 *contents(const struct binary *code, const GElf_Shdr *header)
 {
-	struct bytes file = reading->code->bytes;
-	size_t size = header->sh_entsize;
+	struct bytes file = code->bytes;
 
 	if (header->sh_offset > file.size || header->sh_size > file.size - header->sh_offset)
+		return NULL;
+	return file.data + header->sh_offset;
+}
+
+static void find_starts(const struct reading *reading, struct stubs *stubs)
+{
+	GElf_Shdr header;
+	const u8 *table = binary_section(reading->code, ".eh_frame_hdr", &header) ?
+				  contents(reading->code, &header) :
+				  NULL;
+
+	if (!table || header.sh_size < STARTS_HEADER || load32(table) != load32(STARTS_FORMAT))
+		return;
+	stubs->starts = table + STARTS_HEADER;
+	stubs->nr_starts = MIN(load32(stubs->starts - sizeof(u32)),
+			       (header.sh_size - STARTS_HEADER) / STARTS_ENTRY);
+	stubs->origin = header.sh_addr - reading->image->files->link_shift;
+}
+
+static void read_stubs(struct reading *reading, const GElf_Shdr *header, struct stubs *stubs)
+{
+	const u8 *code = contents(reading->code, header);
+	size_t size = header->sh_entsize;
+
+	if (!code)
 		return;
 	if (size != SHORT_STUB_SIZE && size != STUB_SIZE)
 		size = header->sh_addralign == SHORT_STUB_SIZE ? SHORT_STUB_SIZE : STUB_SIZE;
 	for (u64 at = 0; at + size <= header->sh_size; at += size) {
 		u64 start = header->sh_offset + at;
-		const char *name =
-			stub_name(reading, file.data + start, size, header->sh_addr + at);
+		const char *name = stub_name(reading, code + at, size, header->sh_addr + at);
 		struct symbol stub = { start, start + size, name ?: "[stub]", .plt = true };
 
 		if (stubs->nr && start < stubs->at[stubs->nr - 1].end)
@@ -180,6 +208,7 @@ static void load_stubs(struct image *image, struct stubs *stubs)
 		    holds_stubs(binary_section_name(reading.code, &header)))
 			read_stubs(&reading, &header, stubs);
 	}
+	find_starts(&reading, stubs);
 	free(reading.slots.at);
 	free(reading.lazy.at);
 }
@@ -215,6 +244,28 @@ struct place place_true_of(struct location at)
 		place.offset = stub ? place.address - stub->start : 0;
 	}
 	return place;
+}
+
+static u64 start_at(const struct stubs *stubs, size_t index)
+{
+	return stubs->origin + (s32)load32(stubs->starts + index * STARTS_ENTRY);
+}
+
+bool place_between_starts(const struct place *place, u64 *start, u64 *end)
+{
+	const struct stubs *stubs;
+	size_t low = 0;
+
+	if (!place->image || place->image->type != IMAGE_FILE)
+		return false;
+	stubs = &place->image->files->stubs;
+	if (!stubs->nr_starts || place->address < start_at(stubs, 0))
+		return false;
+	for (size_t left = stubs->nr_starts; left > 1; left -= left / 2)
+		low += start_at(stubs, low + left / 2) <= place->address ? left / 2 : 0;
+	*start = start_at(stubs, low);
+	*end = low + 1 < stubs->nr_starts ? start_at(stubs, low + 1) : INT64_MAX;
+	return true;
 }
 
 void stubs_free(struct stubs *stubs)

@@ -117,18 +117,6 @@ static inline struct entry *entry_at(const struct stack *stack, u64 number)
 	return &((struct tally *)stack->data)->entries.at[number];
 }
 
-static inline void add_cost(struct cost *sum, struct cost cost)
-{
-	sum->instructions += cost.instructions;
-	sum->time += cost.time;
-}
-
-static inline void deduct_cost(struct cost *sum, struct cost cost)
-{
-	sum->instructions -= cost.instructions;
-	sum->time -= cost.time;
-}
-
 /* Each occurrence so far has the same chance to be among those kept. */
 static void sample(struct report *report, const struct stack *stack, const struct entry *entry)
 {
@@ -172,8 +160,8 @@ static void close_stack(struct calls *calls, struct stack *stack)
 		const struct entry *entry = &tally->entries.at[i];
 		struct row *row = &report->rows.at[entry->row];
 
-		add_cost(&row->figures.self, entry->figures.self);
-		add_cost(&row->figures.total, entry->figures.total);
+		row->figures.self.both += entry->figures.self.both;
+		row->figures.total.both += entry->figures.total.both;
 		row->figures.calls += entry->figures.calls;
 		tally->by_code.at[row->code] = 0;
 	}
@@ -208,8 +196,7 @@ static __always_inline struct cost leave_total(struct stack *stack, const struct
 	struct cost cost = cost_since(stack, frame->before);
 	u64 outermost = -(u64) !--entry->active;
 
-	add_cost(&entry->figures.total,
-		 (struct cost){ cost.instructions & outermost, cost.time & outermost });
+	entry->figures.total.both += cost.both & outermost;
 	return cost;
 }
 
@@ -219,9 +206,9 @@ static __always_inline void leave(struct calls *calls __maybe_unused, struct sta
 {
 	struct cost cost = leave_total(stack, frame);
 
-	add_cost(&entry_at(stack, frame->note)->figures.self, cost);
+	entry_at(stack, frame->note)->figures.self.both += cost.both;
 	if (likely(frame != stack->at))
-		deduct_cost(&entry_at(stack, frame[-1].note)->figures.self, cost);
+		entry_at(stack, frame[-1].note)->figures.self.both -= cost.both;
 }
 
 static void adopt(struct calls *calls, struct stack *stack, struct frame *frame)
@@ -231,7 +218,7 @@ static void adopt(struct calls *calls, struct stack *stack, struct frame *frame)
 	enter(calls, stack, frame);
 	figures = &entry_at(stack, frame->note)->figures;
 	figures->total = (struct cost){};
-	deduct_cost(&figures->self, cost_since(stack, frame->before));
+	figures->self.both -= cost_since(stack, frame->before).both;
 }
 
 static const struct call_observer by_function = {
@@ -249,9 +236,9 @@ static void charge_line(struct stack *stack, u32 number, struct cost cost)
 {
 	struct entry *entry = entry_at(stack, number);
 
-	add_cost(&entry->figures.self, cost);
+	entry->figures.self.both += cost.both;
 	if (!entry->active)
-		add_cost(&entry->figures.total, cost);
+		entry->figures.total.both += cost.both;
 }
 
 static void charge_time(struct stack *stack)
