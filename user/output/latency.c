@@ -173,6 +173,7 @@ static void add_histogram(struct text *text, const struct summary *summary, cons
 {
 	u64 counts[NR_OCTAVES] = {}, most = 1;
 	int first = NR_OCTAVES, last = 0;
+	bool started = false;
 
 	for (size_t i = 0; i < summary->nr_buckets; i++) {
 		const struct bucket *bucket = &summary->buckets[i];
@@ -187,6 +188,10 @@ static void add_histogram(struct text *text, const struct summary *summary, cons
 	for (int i = first; i <= last; i++) {
 		u64 least = i ? 1ULL << (i - 1) : 0;
 
+		/* Nothing lies between 0 and the clock's step. */
+		started |= i && counts[i];
+		if (i && !started)
+			continue;
 		text_printf(text, "%*" PRIu64 " %*" PRIu64 " %*" PRIu64 "  |", FIGURE_WIDTH, least,
 			    FIGURE_WIDTH, i ? 2 * least - 1 : 0, FIGURE_WIDTH, counts[i]);
 		for (u64 bar = (counts[i] * BAR_WIDTH + most - 1) / most; bar; bar--)
