@@ -113,6 +113,13 @@ cached_text_is_plain_text() {
 }
 check "cached assembly follows each process's addresses" cached_text_is_plain_text --insn-trace --xed
 
+# Each of many threads has room for only part of the text, and starts afresh when that is full.
+small_caches() {
+	equal "$(decode -i "$R/kernel.data" --insn-trace -j 1 | cksum)" \
+		"$(decode -i "$R/kernel.data" --insn-trace -j 64 | cksum)"
+}
+check "64 threads print what one does" small_caches
+
 assembly() {
 	local start
 

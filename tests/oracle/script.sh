@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# Holds ptcap-decode's text against perf script's. EVERY_OPTION=1 tries all options on all files.
+# Holds ptcap-decode's text against perf script's.
 
 # shellcheck source=tests/oracle/lib.sh
 . "$TOP/tests/oracle/lib.sh"
@@ -38,9 +38,9 @@ basic_options() {
 		--call-ret-trace
 		--itrace=i37ie -F+flags
 	END
-	[ -z "${EVERY_OPTION-}" ] || more_options
 }
 
+# The empty line stands for the defaults.
 more_options() {
 	cat <<-'END'
 
@@ -56,7 +56,7 @@ more_options() {
 		--itrace=i999il4 -F ip,brstackoff
 		--itrace=i2000il6 -F+brstackinsn,+brstackinsnlen --max-blocks 3
 		--itrace=i999ig --max-stack 3 --stop-bt main
-		--itrace=bs1000
+		--itrace=bps1000
 		--itrace=i100is20
 		--itrace=qbi
 		--itrace=qqi

@@ -33,9 +33,20 @@ guest() {
 	by_ptcap snapshot -S -m 16K branches 100
 	by_ptcap filter --filter "filter sort @ $(type -P branches)" branches
 	by_ptcap tracepoints -e intel_pt//u -e 'sched:sched_process_*' threads
+	by_ptcap inlined inlined
 	check "the module unloads" rmmod ptcap
 	by_perf samples -e intel_pt//u -e "$CLOCK" -e page-faults/period=5/u -d branches
 	by_perf chains -e intel_pt//u -e "${CLOCK/\//\/call-graph=fp,}" -e sched:sched_switch/call-graph=fp/ threads
+}
+
+inlined_frames() {
+	local address
+
+	decode -i inlined.data --itrace=i7ig -F ip,sym --inline -S main >actual
+	address=$(awk '$2 == "inner" { print $1; exit }' actual)
+	addr2line -f -i -e "$BUILD/workloads/inlined" "$address" | awk 'NR % 2' >expected
+	equal "inner outer main" "$(paste -s -d ' ' expected)"
+	equal "inner (inlined) outer (inlined) main" "$(grep -m 3 " $address " actual | cut -c 19- | paste -s -d ' ')"
 }
 
 host() {
@@ -44,6 +55,7 @@ host() {
 	for name in threads cyc timeless snapshot filter tracepoints samples chains; do
 		basic_options | matrix "$name.data"
 	done
+	check "--inline gives the frames that addr2line gives" inlined_frames
 	matrix samples.data <<-'END'
 		--no-itrace
 		--itrace=Ge

@@ -27,9 +27,10 @@ struct slice {
 	const struct stream *stream;
 	const struct task *task;
 	const struct view *view;
-	u64 time;      /* in a timeless recording, the time to show */
-	u32 stretch;   /* changes where the stream does not continue, as between snapshots */
-	bool opens;    /* the PSB that its stretch starts with */
+	u64 time;	  /* in a timeless recording, the time to show */
+	u32 stretch;	  /* changes where the stream does not continue, as between snapshots */
+	bool opens;	  /* the PSB that its stretch starts with */
+	bool last_report; /* the second error for a missing file */
 	bool repeated; /* an error for a missing file that has had two, after which perf is silent
 			*/
 };

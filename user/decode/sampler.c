@@ -123,9 +123,8 @@ static void sample_span(struct sampler *sampler, struct pass *pass, u64 period, 
 		if (window > sampler->window && sampler->running) {
 			next = count + 1;
 		} else {
-			bool far = window == sampler->window && base + end + 1 < window + period;
 			const struct pt_edge *edge =
-				sampler->running || far ? NULL : find_edge(pass, count + 1);
+				sampler->running ? NULL : find_edge(pass, count + 1);
 			u32 edge_end = edge ? pass->before + edge->instructions : end;
 
 			sampler->running |= window > sampler->window;
@@ -161,6 +160,10 @@ static void sample_by_time(struct sampler *sampler, struct pass *pass, u64 perio
 		for (; stop < in->stops.nr && in->stops.at[stop] <= end; stop++) {
 			sample_span(sampler, pass, period, base, count, in->stops.at[stop]);
 			count = in->stops.at[stop];
+			/* An interrupt uses up a period even if no instruction ran in it. */
+			if (!sampler->running)
+				sampler->window =
+					MAX(sampler->window, (base + count + 1) & -period);
 			sampler->running = false;
 		}
 		sample_span(sampler, pass, period, base, count, end);

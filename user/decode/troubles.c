@@ -30,8 +30,12 @@ static bool file_is_missing(const struct view *view, u64 address)
 	struct place place = place_image_of(view_locate(view, address));
 	u8 byte;
 
-	return place.image && !place.kernel && place.dso_long[0] == '/' &&
-	       place.dso_long[1] != '/' && !space_read(&view->space, address, &byte, 1);
+	if (!place.image || space_read(&view->space, address, &byte, 1))
+		return false;
+	/* The kernel has a file only if a kcore or a vmlinux was found. */
+	if (place.kernel)
+		return place_long_name(&place) == place.dso_long;
+	return place.dso_long[0] == '/' && place.dso_long[1] != '/';
 }
 
 int troubles_add(struct totals *totals, struct slice *slice)
@@ -53,6 +57,8 @@ int troubles_add(struct totals *totals, struct slice *slice)
 		totals->errors++;
 	slice->repeated = trouble->cause && trouble->count > REPORTS_PER_FILE &&
 			  file_is_missing(slice->view, slice->event->ip);
+	slice->last_report = trouble->cause && trouble->count == REPORTS_PER_FILE &&
+			     file_is_missing(slice->view, slice->event->ip);
 	return 0;
 }
 

@@ -319,6 +319,7 @@ void planner_free(struct planner *planner)
 	free(planner->graphs.at);
 	free(planner->accounts.at);
 	free((void *)planner->counters.at);
+	free(planner->visits.at);
 	free(planner->depths.at);
 	text_free(&planner->scratch);
 	free(planner);

@@ -30,6 +30,12 @@ struct account {
 	struct effort shown[MADE_CYCLES + 1];
 };
 
+/* perf's first attempt to read a file. If that was for a line, it has one error less to report. */
+struct visit {
+	const struct image *image;
+	bool for_line;
+};
+
 struct planner {
 	const struct styles *styles;
 	const struct script_options *options;
@@ -48,6 +54,7 @@ struct planner {
 	ARRAY(struct graph) graphs;	      /* by task */
 	ARRAY(struct account) accounts;	      /* by stream */
 	ARRAY(const struct style *) counters; /* PEBS, by CPU and counter */
+	ARRAY(struct visit) visits;
 	ARRAY(u32) depths;
 	struct text scratch;
 	u64 skipped, shown;
@@ -78,6 +85,9 @@ void plan_chain(struct planner *planner, struct line *line, const struct trail *
 void plan_branches(struct planner *planner, struct line *line, const struct trail *trail,
 		   bool late);
 void plan_line(struct planner *planner, enum item_type type, struct line *line);
+
+/* Notes an attempt on the file at @at. Returns whether the first was for a line. */
+bool planner_visit(struct planner *planner, struct location at, bool for_line);
 
 /* Counts an event against --max-events, as planner_shows() does. False once past it. */
 bool planner_count(struct planner *planner);

@@ -60,6 +60,7 @@ static void plan_sample(struct planner *planner, struct line *line)
 	line->physical_address = sample.physical_address;
 	if (!planner_shows(planner, line, trail))
 		return;
+	planner_visit(planner, line->ip.at, true);
 	if (style->chain && style->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
 		copy_chain(planner, line, sample.callchain);
 	else if (style->chain)
