@@ -185,6 +185,8 @@ int ptcap_session_add_cpu(struct ptcap_session *session, const struct ptcap_cpu 
 	/* Pairs with ptcap_session_ring(). */
 	smp_store_release(&session->rings[ring->cpu], ring);
 	cpumask_set_cpu(ring->cpu, session->cpus);
+	session->last_cpu = ring->cpu;
+	session->nr_cpus++;
 	return 0;
 }
 
@@ -192,7 +194,7 @@ int ptcap_session_start(struct ptcap_session *session)
 {
 	enum ptcap_run_state was = ptcap_session_state(session);
 
-	if (cpumask_empty(session->cpus))
+	if (!session->nr_cpus)
 		return -EBADFD;
 	if (was == PTCAP_STATE_STOPPED) {
 		ptcap_crash_settle(session);

@@ -26,6 +26,7 @@ struct ptcap_session {
 	/* Serialises the ioctls. It is taken before mmap_lock, so mmap() does without. */
 	struct mutex lock;
 	bool started;
+	unsigned int nr_cpus, last_cpu; /* added so far */
 	struct ptcap_triggers *triggers;
 
 	/* Written once under the lock, and read without: mode after the rest, a ring when whole. */

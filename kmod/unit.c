@@ -204,6 +204,15 @@ static bool held_by(const struct unit *unit, const struct ptcap_session *session
 	return ring && ring->session == session;
 }
 
+/* A fuzzer restarts a session of one CPU all the time, and that way is much the shorter. */
+static void on_its_cpus(struct ptcap_session *session, smp_call_func_t function)
+{
+	if (session->nr_cpus == 1)
+		smp_call_function_single(session->last_cpu, function, session, true);
+	else
+		on_each_cpu_mask(session->cpus, function, session, true);
+}
+
 static void service_for(void *session)
 {
 	struct unit *unit = this_cpu_ptr(&units);
@@ -214,7 +223,7 @@ static void service_for(void *session)
 
 void ptcap_unit_service_all(struct ptcap_session *session)
 {
-	on_each_cpu_mask(session->cpus, service_for, session, true);
+	on_its_cpus(session, service_for);
 }
 
 static void arm_for(void *session)
@@ -231,7 +240,7 @@ static void arm_for(void *session)
 
 void ptcap_unit_arm_all(struct ptcap_session *session)
 {
-	on_each_cpu_mask(session->cpus, arm_for, session, true);
+	on_its_cpus(session, arm_for);
 }
 
 void ptcap_unit_add_gate(struct ptcap_gate *gate)

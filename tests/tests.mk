@@ -24,6 +24,7 @@ workloads: $(WORKLOADS)
 test-programs: workloads
 
 $(O)/workloads/i386: WORKLOAD_FLAGS := -m32 -nostdlib -static -fno-pic -e start
+$(O)/workloads/magic: WORKLOAD_FLAGS := -static-pie
 $(O)/workloads/%: tests/workloads/%.c
 	@mkdir -p $(@D)
 	$(CC) -O1 -g -pthread $(WARNINGS) $(WORKLOAD_FLAGS) -o $@ $<

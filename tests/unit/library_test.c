@@ -16,7 +16,8 @@
 
 struct subject {
 	struct run run;
-	bool hidden; /* no page can be read */
+	bool hidden;  /* no page can be read */
+	bool filters; /* some runs may have one */
 	u64 reads;
 	ARRAY(struct ptcap_branch) branches;
 	u8 bitmap[BITMAP_SIZE];
@@ -63,8 +64,14 @@ static struct ptcap_decoder *decoder_for(struct subject *subject, enum ptcap_out
 		.family = 6,
 		.cache_size = cache_size,
 	};
+	const struct program *first = &subject->run.programs[0];
 	struct ptcap_decoder *decoder;
 
+	if (subject->run.filtered)
+		options.filters[0] =
+			(struct ptcap_range){ first->address,
+					      first->instructions.at[first->boundary].address -
+						      first->address };
 	assert_int_equal(ptcap_decoder_new(&options, &decoder, NULL), 0);
 	return decoder;
 }
@@ -72,7 +79,8 @@ static struct ptcap_decoder *decoder_for(struct subject *subject, enum ptcap_out
 static void load(struct subject *subject, u32 seed)
 {
 	run_free(&subject->run);
-	subject->run = run_make((struct run_options){ .seed = seed, .length = LENGTH });
+	subject->run = run_make((struct run_options){
+		.seed = seed, .length = LENGTH, .filters = subject->filters });
 }
 
 static int decode(struct ptcap_decoder *decoder, struct subject *subject,
@@ -150,12 +158,14 @@ static void counts_are_exact_cold_and_warm(void **state)
 {
 	struct subject *subject = *state;
 
-	for (u32 seed = 0; seed < SEEDS;) {
-		/* A tiny cache loses entries that hold counts. */
-		struct ptcap_decoder *decoder = decoder_for(subject, PTCAP_COUNTS, seed % 2);
+	subject->filters = true;
+	for (u32 seed = 0; seed < 2 * SEEDS;) {
+		struct ptcap_decoder *decoder;
 		struct pairs expected;
 
 		load_whole(subject, &seed);
+		/* A tiny cache loses entries that hold counts. */
+		decoder = decoder_for(subject, PTCAP_COUNTS, seed % 2);
 		expected = branch_runs(&subject->run);
 		for (int round = 0; round < 3; round++) {
 			struct ptcap_result result;

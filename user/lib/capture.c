@@ -15,7 +15,7 @@
 
 struct ptcap_capture {
 	struct source source;
-	ARRAY(int) gates;
+	ARRAY(int) events;
 };
 
 struct affinity {
@@ -60,19 +60,42 @@ static int claim_cpu(struct source *source, const struct record_options *options
 	return ret;
 }
 
+/* Returns its descriptor, which the capture keeps. */
+static int open_event(struct ptcap_capture *capture, const struct perf_event_attr *attr, pid_t tid,
+		      struct error *err)
+{
+	int fd;
+
+	if (!array_reserve(&capture->events, 1))
+		return no_memory(err);
+	fd = sideband_open(attr, "intel_pt", tid, (int)capture->source.rings.at[0].cpu, err);
+	if (fd >= 0)
+		capture->events.at[capture->events.nr++] = fd;
+	return fd;
+}
+
+/*
+ * perf swaps the events of a parent and a child that has inherited them all. The child's exec
+ * would then use up the original's enable_on_exec. One event that is not inherited prevents that.
+ */
+static int keep_original(struct ptcap_capture *capture, pid_t tid, struct error *err)
+{
+	struct perf_event_attr anchor = sideband_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+
+	return open_event(capture, &anchor, tid, err);
+}
+
 static int open_gate(struct ptcap_capture *capture, const struct perf_event_attr *attr,
 		     const char *filter, pid_t tid, struct error *err)
 {
 	u32 cpu = capture->source.rings.at[0].cpu;
 	struct affinity only = {};
-	int fd;
+	int fd = attr->inherit && attr->enable_on_exec ? keep_original(capture, tid, err) : 0;
 
-	if (!array_reserve(&capture->gates, 1))
-		return no_memory(err);
-	fd = sideband_open(attr, "intel_pt", tid, (int)cpu, err);
+	if (fd >= 0)
+		fd = open_event(capture, attr, tid, err);
 	if (fd < 0)
 		return fd;
-	capture->gates.at[capture->gates.nr++] = fd;
 	if (filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter))
 		return failure(err, errno, "the kernel refused the filter '%s': %m", filter);
 	CPU_SET_S(cpu, sizeof(only), only.sets);
@@ -122,6 +145,8 @@ static int attach(struct ptcap_capture *capture, const struct record_options *op
 	attr.exclude_kernel = !options->event.kernel;
 	attr.inherit = !!(flags & PTCAP_FOLLOW);
 	attr.disabled = attr.enable_on_exec = !!(flags & PTCAP_AFTER_EXEC);
+	/* The kernel moves filters to new mappings only while some event asks to hear of those. */
+	attr.mmap = !!options->filter;
 	if (options->filter)
 		ret = filter_resolve(options, pt_leaf_address_ranges(&source->leaf), &filter, err);
 	ret = ret ?: open_gates(capture, &attr, (const char *)filter.at, pid, err);
@@ -179,10 +204,10 @@ void ptcap_capture_close(struct ptcap_capture *capture)
 {
 	if (!capture)
 		return;
-	for (size_t i = 0; i < capture->gates.nr; i++)
-		close(capture->gates.at[i]);
+	for (size_t i = 0; i < capture->events.nr; i++)
+		close(capture->events.at[i]);
 	source_close(&capture->source);
-	free(capture->gates.at);
+	free(capture->events.at);
 	free(capture);
 }
 

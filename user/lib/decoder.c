@@ -16,6 +16,7 @@
 /* Short runs are cut finer, to fill the lanes, but a chunk must be worth its start. */
 #define LEAST_CHUNK (1 * KIB)
 #define USUAL_CHUNK (12 * KIB)
+#define BRIEF_RUN (4 * MIB)
 
 /* Beyond these, what is no longer of use is worth starting afresh for. */
 #define MAX_RETIRED (1U << 16)
@@ -41,7 +42,7 @@ static bool place_new_edges(struct ptcap_decoder *decoder)
 	return true;
 }
 
-static void add_to_bitmap(struct pt_collector *collector, const u32 *edges, size_t nr, u64 times)
+static void add_to_bitmap(struct pt_collector *collector)
 {
 	struct ptcap_decoder *decoder = decoder_of(collector);
 	u8 *const *counters;
@@ -49,13 +50,15 @@ static void add_to_bitmap(struct pt_collector *collector, const u32 *edges, size
 	if (unlikely(decoder->counters.nr < decoder->code.nr_edges) && !place_new_edges(decoder))
 		return;
 	counters = decoder->counters.at;
-	for (size_t i = 0; i < nr; i++)
-		counter_add(counters[edges[i]], times);
+	for (size_t i = 0, nr = collector->nr; i < nr; i++)
+		counter_add(counters[collector->edges[i]], collector->times[i]);
 }
 
-static void add_to_counts(struct pt_collector *collector, const u32 *edges, size_t nr, u64 times)
+static void add_to_counts(struct pt_collector *collector)
 {
 	struct ptcap_decoder *decoder = decoder_of(collector);
+	const u32 *edges = collector->edges;
+	size_t nr = collector->nr;
 
 	if (!array_cover(&decoder->counts, decoder->code.nr_edges) ||
 	    !array_reserve(&decoder->counted, nr)) {
@@ -65,7 +68,7 @@ static void add_to_counts(struct pt_collector *collector, const u32 *edges, size
 	for (size_t i = 0; i < nr; i++) {
 		decoder->counted.at[decoder->counted.nr] = edges[i];
 		decoder->counted.nr += !decoder->counts.at[edges[i]];
-		decoder->counts.at[edges[i]] += times;
+		decoder->counts.at[edges[i]] += collector->times[i];
 	}
 }
 
@@ -159,6 +162,8 @@ static void run(struct ptcap_decoder *decoder, const u8 *trace, size_t size)
 	size_t most = results_are_counts(&decoder->results) ? DECODER_CHUNKS : 2 * PT_LANES;
 	size_t start = pt_next_psb(trace, size, 0);
 
+	pt_engine_expect(decoder->engine,
+			 results_are_counts(&decoder->results) && size <= BRIEF_RUN);
 	if (size && start == size)
 		decoder->results.status |= PTCAP_DAMAGED;
 	while (start < size && !decoder->failed) {
@@ -241,6 +246,7 @@ static struct pt_rules make_rules(const struct results *results)
 		.edges = results_are_counts(results) ? PT_ANY_EDGE : PT_BRANCH,
 		.events = 1U << PT_EVENT_ERROR,
 		.counts_only = results_are_counts(results),
+		.decisions_only = options->output == PTCAP_BITMAP,
 	};
 
 	if (!options->family)
@@ -282,7 +288,7 @@ int ptcap_decoder_new(const struct ptcap_decoder_options *options, struct ptcap_
 		return outcome(ret ?: no_memory(&err), &err, error);
 	made->results.options = *options;
 	made->rules = make_rules(&made->results);
-	made->collector.add = options->output == PTCAP_BITMAP ? add_to_bitmap : add_to_counts;
+	made->collector.take = options->output == PTCAP_BITMAP ? add_to_bitmap : add_to_counts;
 	made->memory.read_page = options->read_page;
 	made->memory.context = options->context;
 	made->memory.changed = code_changed;

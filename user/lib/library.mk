@@ -47,3 +47,7 @@ uninstall: uninstall-library
 uninstall-library:
 	cd "$(DESTDIR)$(LIBDIR)" && $(RM) $(notdir $(LIBRARIES)) pkgconfig/ptcap.pc
 	cd "$(DESTDIR)$(PREFIX)" && $(RM) -r include/ptcap share/doc/libptcap share/man/man3/libptcap.3
+
+.PHONY: bench-restart
+bench-restart: $(O)/tests/bench/restart_tool
+	BUILD=$(abspath $(O)) tests/bench/restart

@@ -7,6 +7,9 @@
  */
 #include "pt/engine.h"
 
+#include <errno.h>
+
+#include "pt/detour.h"
 #include "pt/journal.h"
 
 #define WIDEN_EVERY 128
@@ -40,6 +43,7 @@ struct pt_engine {
 	bool plain;
 	u64 unharvested; /* bytes decoded since the hits were last cleared */
 	struct pt_caches caches;
+	struct pt_detours *detours; /* with a collector */
 	struct lane lanes[PT_LANES];
 };
 
@@ -61,8 +65,10 @@ struct pt_engine *pt_engine_new(struct pt_code *code, size_t budget)
 
 void pt_engine_free(struct pt_engine *engine)
 {
-	if (engine)
-		pt_memo_free(&engine->memo);
+	if (!engine)
+		return;
+	pt_memo_free(&engine->memo);
+	free(engine->detours);
 	free(engine);
 }
 
@@ -74,7 +80,13 @@ u64 *pt_engine_counts(struct pt_engine *engine)
 
 int pt_engine_collect(struct pt_engine *engine, struct pt_collector *collector)
 {
-	return pt_memo_collect(&engine->memo, collector);
+	engine->detours = calloc(1, sizeof(*engine->detours));
+	return engine->detours ? pt_memo_collect(&engine->memo, collector) : -ENOMEM;
+}
+
+void pt_engine_expect(struct pt_engine *engine, bool brief)
+{
+	engine->memo.brief = brief;
 }
 
 void pt_engine_forget(struct pt_engine *engine)
@@ -83,10 +95,15 @@ void pt_engine_forget(struct pt_engine *engine)
 	memset(engine->caches.targets, 0, sizeof(engine->caches.targets));
 }
 
-#define TIP(compression) [PT_TOKEN_TIP | (compression) << 5] = -1
+#define FORM(type, compression) [(type) | (compression) << 5] = -1
+#define ADDRESSED(type) FORM(type, 1), FORM(type, 2), FORM(type, 3), FORM(type, 4), FORM(type, 6)
 
-/* All ones for a TIP that has an address. */
-static const s8 tip_mask[256] = { TIP(1), TIP(2), TIP(3), TIP(4), TIP(6) };
+/* All ones for a token that can end a step: a TIP, and in a brief run the start of a detour. */
+static const s8 end_masks[2][256] = {
+	{ ADDRESSED(PT_TOKEN_TIP) },
+	{ ADDRESSED(PT_TOKEN_TIP), ADDRESSED(PT_TOKEN_FUP), ADDRESSED(PT_TOKEN_PGD),
+	  FORM(PT_TOKEN_PGD, 0) },
+};
 
 /*
  * Looks up the rest of the window's addresses in one go. These loads overlap, which they could not
@@ -106,11 +123,15 @@ static void look_up_targets(const struct pt_engine *engine, struct lane *lane)
 		*target_of(&window->ips[i]) =
 			UNKNOWN_TARGET ^ ((target->block ^ UNKNOWN_TARGET) & known);
 	}
+	if (engine->memo.brief)
+		pt_detours_number(engine->detours, lane->cursor.token,
+				  window->tokens + window->nr_tokens, lane->cursor.ip,
+				  target_of(lane->cursor.ip));
 }
 
 /* Makes the key for @word, the next four tokens, without a branch that could be mispredicted. */
 static __always_inline void aim(const struct pt_memo *memo, struct lane *lane, const u32 *top,
-				const u64 *ip, u32 word, u32 reach)
+				const u64 *ip, u32 word, u32 reach, bool brief)
 {
 	/* The low bit of a token says that it is no TNT. */
 	u32 width = __builtin_ctz((word & 0x01010101) | 1U << reach);
@@ -118,7 +139,8 @@ static __always_inline void aim(const struct pt_memo *memo, struct lane *lane, c
 	u64 block = top[0];
 	struct pt_key key = {
 		.blocks = block << 32 | (top[-1] & -(block & PT_BLOCK_RETURNS)),
-		.input = tnts << 32 | (*target_of(ip) & tip_mask[word >> width & 0xff]),
+		.input =
+			tnts << 32 | (*target_of(ip) & (u32)end_masks[brief][word >> width & 0xff]),
 	};
 
 	lane->key = key;
@@ -133,8 +155,8 @@ static __always_inline void aim(const struct pt_memo *memo, struct lane *lane, c
  */
 static u8 first_reach(const struct pt_engine *engine)
 {
-	/* A collector clears the hits too often for that. Its entries serve many runs. */
-	return engine->memo.collector ? 8 * PT_STEP_TNTS : 8;
+	/* Brief runs clear the hits too often for that. Their entries serve many runs. */
+	return engine->memo.brief ? 8 * PT_STEP_TNTS : 8;
 }
 
 static void widen(struct pt_entry *previous, const struct pt_entry *entry)
@@ -195,13 +217,14 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 	}
 	if (noted)
 		pt_memo_touch(&engine->memo, entry, !entry->hits);
-	if (unlikely(!(++entry->hits % WIDEN_EVERY)))
+	if (unlikely(!(++entry->hits % WIDEN_EVERY)) && !noted)
 		widen(lane->previous, entry);
-	lane->previous = entry;
+	if (!noted)
+		lane->previous = entry;
 	lane->cursor.ip = ip;
 	lane->cursor.token = token;
 	*token = word;
-	aim(&engine->memo, lane, top, ip, word, entry->reach);
+	aim(&engine->memo, lane, top, ip, word, entry->reach, noted);
 }
 
 /* Lets the walker take the step, and memoises it if it can be repeated. */
@@ -214,9 +237,12 @@ static void learn(struct pt_engine *engine, struct lane *lane)
 	u32 left = !!(tokens & 0xff) + !!(tokens & 0xff00) + !!(tokens & 0xff0000) +
 		   !!(u32)lane->key.input;
 	size_t first = w->flow->edges.nr, used, edges;
+	bool detour = (u32)lane->key.input >= PT_FIRST_DETOUR;
 	u64 branches = w->branches;
 	struct pt_entry entry;
 
+	if (detour)
+		left += pt_detour_size(start.token[left - 1]) - 1;
 	w->step = (struct pt_step){ .active = true, .low = top, .instructions = w->instructions };
 	while (left && pt_walker_take(w, &lane->cursor))
 		left--;
@@ -224,9 +250,9 @@ static void learn(struct pt_engine *engine, struct lane *lane)
 
 	used = lane->cursor.token - start.token;
 	edges = w->flow->edges.nr - first;
-	if (step->impure || !pt_walker_plain(w) || w->stack.top - step->low >= PT_STEP_SLOTS ||
-	    edges >= PT_STEP_EDGES || w->branches - branches > UINT8_MAX ||
-	    w->instructions - step->instructions > UINT16_MAX)
+	if (step->impure || (step->moved && !detour) || !pt_walker_plain(w) ||
+	    w->stack.top - step->low >= PT_STEP_SLOTS || edges >= PT_STEP_EDGES ||
+	    w->branches - branches > UINT8_MAX || w->instructions - step->instructions > UINT16_MAX)
 		return;
 
 	entry = (struct pt_entry){
@@ -259,6 +285,16 @@ static bool refill(struct lane *lane)
 	return true;
 }
 
+static bool can_step(const struct pt_engine *engine, struct lane *lane, u8 token)
+{
+	if ((token & 1 && !end_masks[engine->memo.brief][token]) ||
+	    !pt_walker_plain(&lane->walker) || engine->plain)
+		return false;
+	if (lane->context != lane->walker.context)
+		look_up_targets(engine, lane);
+	return !(token & 1) || *target_of(lane->cursor.ip);
+}
+
 /* Gives tokens to the walker until a step can start. False at the end of the chunk. */
 static bool advance(struct pt_engine *engine, struct lane *lane)
 {
@@ -270,14 +306,11 @@ static bool advance(struct pt_engine *engine, struct lane *lane)
 		if (token == PT_TOKEN_END) {
 			if (!refill(lane))
 				return false;
-		} else if ((!(token & 1) || tip_mask[token]) && pt_walker_plain(w) &&
-			   !engine->plain) {
+		} else if (can_step(engine, lane, token)) {
 			lane->previous = NULL;
 			lane->journal.time = lane->cursor.time;
-			if (lane->context != w->context)
-				look_up_targets(engine, lane);
 			aim(&engine->memo, lane, w->stack.top, lane->cursor.ip,
-			    load32(lane->cursor.token), first_reach(engine));
+			    load32(lane->cursor.token), first_reach(engine), engine->memo.brief);
 			return true;
 		} else {
 			pt_walker_take(w, &lane->cursor);
@@ -325,11 +358,7 @@ static void finish(struct pt_engine *engine, struct lane *lane)
 	pt_walker_finish(&lane->walker);
 	if (!engine->memo.counts)
 		return;
-	if (engine->memo.collector)
-		engine->memo.collector->add(engine->memo.collector, flow->edges.at, flow->edges.nr,
-					    1);
-	for (size_t i = 0; !engine->memo.collector && i < flow->edges.nr; i++)
-		engine->memo.counts[flow->edges.at[i]]++;
+	pt_memo_count(&engine->memo, flow->edges.at, flow->edges.nr);
 	for (size_t i = 0; i < flow->marks.nr; i++)
 		flow->marks.at[i].edge = 0;
 	flow->edges.nr = 0;
@@ -400,7 +429,7 @@ PT_HOT static void run(struct pt_engine *engine, struct pt_chunk *const *chunks,
 
 	queue.listed = rules->edges && !rules->counts_only;
 	race(engine, queue, true, false);
-	if (engine->memo.collector)
+	if (engine->memo.brief)
 		race(engine, queue, false, true);
 	else
 		race(engine, queue, false, false);

@@ -24,6 +24,9 @@ u64 *pt_engine_counts(struct pt_engine *engine);
 /* Or have them given to @collector, by then at the latest. Chunks must be untimed. */
 int pt_engine_collect(struct pt_engine *engine, struct pt_collector *collector);
 
+/* With a collector, between harvests: tunes the engine for many short runs, or for a long one. */
+void pt_engine_expect(struct pt_engine *engine, bool brief);
+
 /* After pt_code_forget(). */
 void pt_engine_forget(struct pt_engine *engine);
 

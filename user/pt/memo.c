@@ -7,6 +7,7 @@
 #include "pt/code.h"
 
 #define FIRST_ENTRIES 2048
+#define COLLECT_WIDTH 16
 
 static size_t lists_size(const struct pt_memo *memo)
 {
@@ -57,17 +58,53 @@ int pt_memo_collect(struct pt_memo *memo, struct pt_collector *collector)
 	return memo->touched ? 0 : -ENOMEM;
 }
 
-static void harvest(const struct pt_memo *memo, struct pt_entry *entry)
+static void hand_over(struct pt_collector *collector)
+{
+	collector->take(collector);
+	collector->nr = 0;
+}
+
+/* Copies whole vectors, so the usual list needs no loop whose end could be mispredicted. */
+static inline void collect(struct pt_collector *collector, const u32 *edges, size_t nr, u32 times)
+{
+	size_t at = collector->nr, done = 0;
+
+	do {
+		memcpy(collector->edges + at + done, edges + done, COLLECT_WIDTH * sizeof(u32));
+		for (size_t i = 0; i < COLLECT_WIDTH; i++)
+			collector->times[at + done + i] = times;
+		done += COLLECT_WIDTH;
+	} while (unlikely(done < nr));
+	collector->nr = at + nr;
+	if (unlikely(collector->nr >= PT_COLLECTED))
+		hand_over(collector);
+}
+
+static inline void harvest(const struct pt_memo *memo, struct pt_entry *entry)
 {
 	const u32 *edges = memo->lists + entry->yield.list;
 
 	if (!memo->counts || !entry->hits)
 		return;
 	if (memo->collector)
-		memo->collector->add(memo->collector, edges, entry->yield.nr_edges, entry->hits);
+		collect(memo->collector, edges, entry->yield.nr_edges, entry->hits);
 	for (int i = 0; !memo->collector && i < entry->yield.nr_edges; i++)
 		memo->counts[edges[i]] += entry->hits;
 	entry->hits = 0;
+}
+
+void pt_memo_count(struct pt_memo *memo, const u32 *edges, size_t nr)
+{
+	struct pt_collector *collector = memo->collector;
+
+	for (size_t i = 0; !collector && i < nr; i++)
+		memo->counts[edges[i]]++;
+	for (size_t i = 0; collector && i < nr; i++) {
+		collector->edges[collector->nr] = edges[i];
+		collector->times[collector->nr++] = 1;
+		if (collector->nr == PT_COLLECTED)
+			hand_over(collector);
+	}
 }
 
 void pt_memo_harvest(struct pt_memo *memo)
@@ -75,8 +112,10 @@ void pt_memo_harvest(struct pt_memo *memo)
 	for (size_t i = 0; i < memo->nr_touched; i++)
 		harvest(memo, memo->touched[i]);
 	memo->nr_touched = 0;
-	for (u32 i = 0; memo->counts && !memo->collector && i < memo->nr_entries; i++)
+	for (u32 i = 0; memo->counts && !memo->brief && i < memo->nr_entries; i++)
 		harvest(memo, &memo->entries[i]);
+	if (memo->collector)
+		hand_over(memo->collector);
 }
 
 void pt_memo_clear(struct pt_memo *memo)
@@ -106,7 +145,7 @@ struct pt_entry *pt_memo_find(struct pt_memo *memo, struct pt_key key)
 	hotter = *other;
 	*other = *home;
 	*home = hotter;
-	if (memo->collector) {
+	if (memo->brief) {
 		pt_memo_touch(memo, home, !other->hits);
 		bound_touched(memo);
 	}
@@ -130,7 +169,7 @@ static void grow(struct pt_memo *memo)
 {
 	u32 pair = memo->nr_entries;
 
-	if (memo->collector)
+	if (memo->brief)
 		pt_memo_harvest(memo);
 	resize(memo, 2 * memo->nr_entries);
 	while (pair) {
@@ -153,7 +192,9 @@ void pt_memo_add(struct pt_memo *memo, const struct pt_entry *entry, const u32 *
 	struct pt_entry listed = *entry;
 
 	bound_touched(memo);
-	if (memo->used > memo->nr_entries / 2 && memo->nr_entries < memo->max_entries)
+	/* Brief runs forget which entries are hot, so they need room for most to be at home. */
+	if (memo->used > memo->nr_entries / (memo->brief ? 6 : 2) &&
+	    memo->nr_entries < memo->max_entries)
 		grow(memo);
 	if (pt_memo_full(memo))
 		pt_memo_clear(memo);

@@ -40,9 +40,13 @@ struct pt_entry {
 	u8 reach;	/* bits of TNT tokens in the next key, at most */
 } __attribute__((aligned(64)));
 
-/* Takes the counts in the memo's stead: each of these edges ran @times more. */
+#define PT_COLLECTED 1024
+
+/* Takes the counts in the memo's stead, in batches: each of the edges ran so many times more. */
 struct pt_collector {
-	void (*add)(struct pt_collector *collector, const u32 *edges, size_t nr, u64 times);
+	void (*take)(struct pt_collector *collector);
+	size_t nr;
+	u32 edges[PT_COLLECTED + PT_STEP_EDGES + 1], times[PT_COLLECTED + PT_STEP_EDGES + 1];
 };
 
 struct pt_memo {
@@ -52,9 +56,9 @@ struct pt_memo {
 	u32 *lists;
 	u32 lists_used;
 	u64 *counts; /* by edge, of the hits no longer in entries; NULL if not wanted */
-	/* With a collector, the entries that have hits are noted, to harvest a short run quickly.
-	 */
 	struct pt_collector *collector;
+	/* In a brief run, the entries that have hits are noted, so as to visit no others. */
+	bool brief;
 	struct pt_entry **touched;
 	size_t nr_touched;
 };
@@ -120,6 +124,9 @@ static inline void pt_memo_append(struct pt_memo *memo, u32 word)
 {
 	memo->lists[memo->lists_used++] = word;
 }
+
+/* Counts edges that ran outside any step. */
+void pt_memo_count(struct pt_memo *memo, const u32 *edges, size_t nr);
 
 /* Moves every entry's hits into the counts. */
 void pt_memo_harvest(struct pt_memo *memo);

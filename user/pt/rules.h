@@ -27,6 +27,7 @@ struct pt_rules {
 	u16 edges;		/* list the edges that have any of these enum pt_flag */
 	pt_sieve *sieve;	/* or NULL; of those edges, only the ones that it passes */
 	u32 events;		/* bit mask by enum pt_event_type */
+	bool decisions_only;	/* of all edges, only those of conditional and indirect branches */
 	bool counts_only;	/* the listed edges are summed, so their order does not matter */
 	bool instruction_times; /* a branch that a packet decides is a block of its own */
 	bool ticks;

@@ -53,8 +53,12 @@ struct pt_psb pt_read_psb(const u8 *data, size_t size, size_t offset)
 	struct pt_packet packet;
 	u8 item_size = 0;
 
-	while (!psb.complete &&
-	       pt_packet_parse(data + psb.end, size - psb.end, &item_size, &packet)) {
+	while (!psb.complete) {
+		/* CPUs pad a PSB+ heavily. */
+		while (psb.end < size && !data[psb.end])
+			psb.end++;
+		if (!pt_packet_parse(data + psb.end, size - psb.end, &item_size, &packet))
+			break;
 		psb.complete = packet.type == PT_PACKET_PSBEND;
 		if (!psb.complete && !pt_is_status(packet.type))
 			break;

@@ -100,6 +100,8 @@ static inline bool walk_lists(const struct pt_walker *w, u16 flags)
 
 static inline bool walk_lists_edge(const struct pt_walker *w, const struct pt_edge *edge)
 {
+	if (w->rules->decisions_only)
+		return pt_edge_completes(edge) && (edge->conditional || edge->indirect);
 	return walk_lists(w, edge->flags) && (!w->rules->sieve || w->rules->sieve(edge));
 }
 

@@ -27,6 +27,7 @@ static void wrong_branch(struct pt_walker *w, const struct pt_block *block, cons
 	struct pt_edge edge = walk_edge(block, false, nowhere);
 
 	edge.conditional = false;
+	w->step.impure = true;
 	w->instructions += block->instructions;
 	walk_add_edge(w, &edge);
 	walk_leave(w, PT_LOST, space_address(w->space, edge.from));
@@ -310,7 +311,7 @@ static void list_cut(struct pt_walker *w)
 {
 	struct pt_edge edge = w->cut;
 
-	if (edge.instructions && walk_lists(w, edge.flags)) {
+	if (edge.instructions && walk_lists(w, edge.flags) && !w->rules->decisions_only) {
 		edge.to = edge.from;
 		edge.from = pt_block_instruction(walk_current(w), edge.instructions - 1);
 		edge.size = edge.to.offset - edge.from.offset;

@@ -30,7 +30,7 @@ void walk_enter(struct pt_walker *w, u64 address)
 {
 	*w->stack.top = pt_walker_block(w, address) ?: PT_BLOCK_STALE;
 	w->state = PT_ON;
-	w->step.impure = true;
+	w->step.moved = true;
 }
 
 void walk_leave(struct pt_walker *w, enum pt_state state, u64 address)
@@ -38,7 +38,7 @@ void walk_leave(struct pt_walker *w, enum pt_state state, u64 address)
 	*w->stack.top = 0;
 	w->state = state;
 	w->address = address;
-	w->step.impure = true;
+	w->step.moved = true;
 }
 
 /* Block numbers hold for one space and mode, so those in use go back to being addresses. */

@@ -40,12 +40,19 @@ static bool pge_follows(const struct pt_walker *w, size_t offset)
 	return false;
 }
 
-static struct pt_psb read_psb(const struct pt_walker *w, size_t offset, bool *tracing)
+/* Each is asked for twice, at its start and at its end. */
+static struct pt_psb read_psb(struct pt_walker *w, size_t offset, bool *tracing)
 {
-	struct pt_psb psb = pt_read_psb(w->chunk->data, w->chunk->readable, offset);
+	struct pt_psb *psb = &w->last_read.psb;
 
-	*tracing = psb.has_ip && !w->rules->no_branches && !pge_follows(w, psb.end);
-	return psb;
+	if (!psb->end || w->last_read.offset != offset) {
+		*psb = pt_read_psb(w->chunk->data, w->chunk->readable, offset);
+		w->last_read.offset = offset;
+		w->last_read.tracing =
+			psb->has_ip && !w->rules->no_branches && !pge_follows(w, psb->end);
+	}
+	*tracing = w->last_read.tracing;
+	return *psb;
 }
 
 /* An emulated PTWRITE can have a PSB among its outcomes, and end in the next chunk. */

@@ -15,6 +15,7 @@
 
 #include "pt/scan.h"
 #include "pt/stack.h"
+#include "pt/sync.h"
 
 /* The block that an address leads to. */
 #define PT_TARGET_BITS 13
@@ -39,6 +40,7 @@ static inline size_t pt_target_slot(u64 address)
 struct pt_step {
 	bool active;	  /* the walk may stop early, where a memoised step has to end */
 	bool impure;	  /* it used or changed more than the memo's key and entry hold */
+	bool moved;	  /* tracing ended or began, which only a detour's step may do */
 	bool consumed;	  /* a branch has used a token */
 	u32 prefix;	  /* position in the flow of that branch's edge */
 	u64 branches;	  /* taken before it */
@@ -96,6 +98,11 @@ struct pt_walker {
 	u16 psb_ratio;	 /* the payload of a CBR in this PSB+ that changed it, or 0 */
 	u64 address;	 /* the last one known, while there is no current block */
 	size_t psb, block_start, trace_event_start; /* offsets of open groups of packets */
+	struct {
+		size_t offset;
+		struct pt_psb psb;
+		bool tracing;
+	} last_read;
 	struct pt_bound bound;
 	struct pt_edge cut; /* PT_INTERRUPTED: the edge so far */
 	u64 held;	    /* outcomes that wait for a deferred TIP, the oldest highest */
