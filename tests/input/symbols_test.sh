@@ -46,7 +46,7 @@ lines() {
 	"$@" -O2 -o program "$SOURCE"
 	sample "$PWD/program" 5
 	ptcap-decode -i samples.data -F ip,srcline --full-source-path >actual
-	grep -A1 -E '^ +[0-9a-f]+$' actual | paste - - | grep -F branches.c >found
+	awk '/branches\.c:/ { print ip, $1 } { ip = $1 }' actual >found
 	while read -r ip _; do
 		printf '%x\n' $((0x$ip - 0x200000))
 	done <found | addr2line -e program | sed 's/ (discr.*//; s/:?$/:0/' >expected
