@@ -157,9 +157,10 @@ static void sample_by_time(struct sampler *sampler, struct pass *pass, u64 perio
 		const struct pt_tick *tick = i < in->ticks.nr ? &in->ticks.at[i] : NULL;
 		u32 end = tick ? tick->instructions : instructions;
 
-		for (; stop < in->stops.nr && in->stops.at[stop] <= end; stop++) {
-			sample_span(sampler, pass, period, base, count, in->stops.at[stop]);
-			count = in->stops.at[stop];
+		for (; stop < in->stops.nr && in->stops.at[stop].ticks <= i; stop++) {
+			sample_span(sampler, pass, period, base, count,
+				    in->stops.at[stop].instructions);
+			count = in->stops.at[stop].instructions;
 			/* An interrupt uses up a period even if no instruction ran in it. */
 			if (!sampler->running)
 				sampler->window =

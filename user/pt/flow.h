@@ -131,14 +131,19 @@ struct pt_tick {
  */
 typedef bool pt_sieve(const struct pt_edge *edge);
 
+/* Where tracing ended. */
+struct pt_stop {
+	u32 instructions, ticks; /* before it in this flow */
+};
+
 struct pt_flow {
 	ARRAY(u32) edges;
 	ARRAY(u32) walked; /* with a sieve: the flow's instructions up to the end of each edge */
 	ARRAY(struct pt_mark) marks; /* closed by one that holds the totals */
 	ARRAY(struct pt_event) events;
 	ARRAY(struct pt_tick) ticks;
-	ARRAY(u32) stops; /* with the ticks: instructions walked each time that tracing ended */
-	const u8 *data;	  /* the packets */
+	ARRAY(struct pt_stop) stops; /* with the ticks */
+	const u8 *data;		     /* the packets */
 	size_t size;
 };
 

@@ -102,7 +102,8 @@ static void transfer(struct pt_walker *w, struct pt_edge *edge, struct walk_ip i
 		walk_estimate_time(w);
 	walk_add_edge(w, edge);
 
-	if (ends && w->rules->ticks && !array_push(&w->flow->stops, w->instructions))
+	if (ends && w->rules->ticks &&
+	    !array_push(&w->flow->stops, (struct pt_stop){ w->instructions, w->flow->ticks.nr }))
 		walk_out_of_memory(w);
 	if (!ends)
 		walk_enter(w, ip.address);
