@@ -138,6 +138,11 @@ replaces_nothing() {
 	equal mine "$(cat kept/example/program)"
 }
 
+late_switch() {
+	"$BUILD/tests/input/late_switch_tool" | ptcap-decode -i - --strict --itrace=b -F tid >actual
+	equal '100 100 102 102' "$(xargs <actual)"
+}
+
 # A program calls a leaf and the kernel, which calls a helper and returns.
 version_1() {
 	ptcap-decode -i "$TOP/tests/input/version1.bin" --strict --itrace=b -F ip,addr,sym,symoff |
@@ -158,4 +163,5 @@ check "packing from a pipe, and again in place" packs_again
 check "packing makes a killed recorder's file whole" makes_whole
 check "extracting stays inside the directory" stays_inside
 check "extracting replaces no file" replaces_nothing
+check "a live pipe waits for the switch that its trace needs" late_switch
 check "a file of format version 1" version_1

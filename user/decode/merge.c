@@ -218,6 +218,14 @@ static bool must_yield(const struct track *track, u64 limit)
 		track->chunk->pt.open);
 }
 
+/* A space from past the horizon may be another when the open chunk comes again. */
+static bool is_premature(const struct merge *merge, const struct track *track,
+			 const struct pt_event *event)
+{
+	return event->type == PT_EVENT_SPACE && track->chunk->pt.open &&
+	       event->ip >= merge->recording->horizon;
+}
+
 /* Delivers what the track has before @limit, and queues it again unless it must wait. */
 static int run(struct merge *merge, struct track *track, u64 limit)
 {
@@ -229,6 +237,8 @@ static int run(struct merge *merge, struct track *track, u64 limit)
 		u32 last = flow->marks.nr - 1, stop, mark = track->mark + 1;
 
 		if (event && event->mark <= track->mark) {
+			if (is_premature(merge, track, event))
+				return 0;
 			track->event++;
 			ret = take_event(merge, track, event);
 			if (ret || track->switches.state == SWITCH_AWAITS_RECORD)
