@@ -285,16 +285,18 @@ static void end_command(struct recorder *r)
 int record(const struct record_options *options, const struct record_listener *listener,
 	   struct record_totals *totals, struct error *err)
 {
-	struct recorder r = { .options = options,
-			      .listener = listener,
-			      .notice = listener->notice,
-			      .totals = totals,
-			      .source.fd = -1,
-			      .signals = -1,
-			      .kcore.memory.fd = -1,
-			      .triggers = { options, listener->notice, &r.source },
-			      .copies = { options, listener->notice, &r.worker },
-			      .finished.rotation.max_files = options->max_files };
+	struct recorder r = {
+		.options = options,
+		.listener = listener,
+		.notice = listener->notice,
+		.totals = totals,
+		.source.fd = -1,
+		.signals = -1,
+		.kcore.memory.fd = -1,
+		.triggers = { .options = options, .notice = listener->notice, .source = &r.source },
+		.copies = { .options = options, .notice = listener->notice, .worker = &r.worker },
+		.finished.rotation.max_files = options->max_files
+	};
 	int ret;
 
 	*totals = (struct record_totals){};

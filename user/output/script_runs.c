@@ -193,9 +193,10 @@ static bool choose_head(const struct styles *styles, struct head *head, const st
 	return !head->text.failed;
 }
 
-__attribute__((target_clones("arch=x86-64-v3", "default"))) bool
-render_run(struct renderer *renderer, struct plan *plan, const struct item *item,
-	   const struct pt_edge *edges)
+/* Static, since clang gives a function with clones no symbol that other files can call. */
+__attribute__((target_clones("arch=x86-64-v3", "default"))) static bool
+render_edges(struct renderer *renderer, struct plan *plan, const struct item *item,
+	     const struct pt_edge *edges)
 {
 	const struct styles *styles = renderer->fragments.styles;
 	const struct slice *slice = item->slice;
@@ -250,4 +251,10 @@ void renderer_free(struct renderer *renderer)
 	text_free(&renderer->frames.text);
 	for (size_t i = 0; i < CACHED_HEADS; i++)
 		text_free(&renderer->heads[i].text);
+}
+
+bool render_run(struct renderer *renderer, struct plan *plan, const struct item *item,
+		const struct pt_edge *edges)
+{
+	return render_edges(renderer, plan, item, edges);
 }
