@@ -29,7 +29,7 @@ $(O)/core.a: $(CORE)
 	$(RM) $@
 	$(AR) rcs $@ $^
 
-$(O)/ptcap: $(call objects,user/cmd/ptcap.c user/cmd/record_*.c) $(O)/core.a
+$(O)/ptcap: $(call objects,user/cmd/ptcap.c user/cmd/record_*.c user/cmd/messages.c) $(O)/core.a
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
 
 $(O)/ptcap-decode: $(call objects,user/cmd/ptcap-decode.c user/cmd/decode_*.c user/cmd/messages.c) $(O)/core.a

@@ -108,7 +108,8 @@ static void compress(struct copies *copies, struct copy *copy)
 
 static void compress_job(void *copies, void *copy)
 {
-	compress(copies, copy);
+	if (!((struct copies *)copies)->abandoned)
+		compress(copies, copy);
 	copy_put(copy);
 }
 

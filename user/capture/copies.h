@@ -45,6 +45,7 @@ struct copies {
 	ARRAY(struct copy *) files; /* the newest of each path, sorted by path */
 	u64 made, collect_at;	    /* counts of copies */
 	u64 file_serial;
+	atomic_bool abandoned; /* no file will be finished */
 
 	pthread_mutex_t lock;	     /* held to use the array, and to change the count */
 	ARRAY(struct copy *) kernel; /* every file gets all of these */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Waits for data, signals, commands and deadlines. */
+#include <inttypes.h>
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -105,6 +106,21 @@ static int on_control(struct recorder *r, struct error *err)
 	return ret;
 }
 
+static int save_frozen(struct recorder *r, const struct source_state *state, struct error *err)
+{
+	int ret = snapshot_take(r, err);
+	struct path why = path_printf("%s", state->cause);
+
+	if (ret || r->ending)
+		return ret;
+	if (state->duration)
+		why = path_printf("a call took %s", format_duration(state->duration).text);
+	r->notice("snapshot %" PRIu64 ": %s in thread %u; tracing again after %s",
+		  r->totals->snapshots, why.text, state->tid,
+		  format_duration(r->rearmed - recorder_time(r, state->tsc)).text);
+	return 0;
+}
+
 static int on_freeze(struct recorder *r, struct error *err)
 {
 	struct source_state state = module_state(&r->source);
@@ -120,14 +136,7 @@ static int on_freeze(struct recorder *r, struct error *err)
 	}
 	if (state.ended || !r->options->ring_mode)
 		return failure(err, ESHUTDOWN, "stopped early: %s", state.cause);
-	if (state.duration)
-		r->notice("snapshot: a call in thread %u took %s", state.tid,
-			  format_duration(state.duration).text);
-	else if (state.triggered)
-		r->notice("snapshot: the trigger fired in thread %u", state.tid);
-	else
-		r->notice("snapshot: %s", state.cause);
-	return snapshot_take(r, err);
+	return save_frozen(r, &state, err);
 }
 
 static u64 next_toggle(const struct recorder *r, const struct loop *loop)

@@ -246,6 +246,7 @@ static void release(struct recorder *r)
 {
 	struct error ignored;
 
+	r->copies.abandoned = !r->totals->started;
 	if (r->file)
 		tracefile_close(r->file, false, &ignored);
 	/* The hardware is given back first: finishing the files can take a while. */

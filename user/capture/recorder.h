@@ -57,6 +57,8 @@ struct recorder {
 	struct history history; /* kept in ring mode, and when rotating */
 	size_t prune_at;	/* a size of its log */
 
+	u64 rearmed; /* the time at which the last snapshot was over */
+
 	bool tracing;
 	u64 start; /* monotonic_ns() */
 	enum ending ending;

@@ -210,5 +210,6 @@ int snapshot_take(struct recorder *r, struct error *err)
 	if (by_events)
 		events_switch_trace(&r->events, ANY_CPU, r->tracing);
 	ret = module_start(&r->source, err);
+	r->rearmed = recorder_now(r);
 	return ret || !r->options->rotate ? ret : next_file(r, err);
 }

@@ -12,7 +12,7 @@ struct source_state {
 	bool frozen, ended, triggered, at_stop_filter;
 	const char *cause;
 	u32 tid;
-	u64 duration;
+	u64 tsc, duration;
 	u64 missed_triggers;
 };
 

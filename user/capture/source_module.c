@@ -220,6 +220,7 @@ struct source_state module_state(const struct source *source)
 				      .at_stop_filter = state.reason == PTCAP_REASON_TRACESTOP,
 				      .cause = module_cause(state.reason),
 				      .tid = state.tid,
+				      .tsc = state.tsc,
 				      .duration = state.duration_ns,
 				      .missed_triggers = state.missed_hits };
 }

@@ -1,42 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* The recorder's messages and exit status. */
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "capture/record.h"
 #include "capture/status.h"
+#include "cmd/messages.h"
 #include "cmd/record_options.h"
-
-#define STATUS_FAILED 1
-#define STATUS_USAGE 2
-#define ERASE_LINE "\033[K"
-
-static bool has_terminal(void)
-{
-	return tcgetpgrp(STDERR_FILENO) == getpgrp();
-}
-
-static __printf(1, 2) void say(const char *format, ...)
-{
-	struct text line = {};
-	char message[2048];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
-	va_end(args);
-	text_escaped(&line, message);
-	fprintf(stderr, "%sptcap: %s\n", has_terminal() ? ERASE_LINE : "", text_terminated(&line));
-	text_free(&line);
-}
-
-static void add_count(struct text *line, u64 count, const char *noun)
-{
-	text_printf(line, ", %" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
-}
 
 static void add_totals(struct text *line, const struct record_totals *totals)
 {
@@ -49,14 +20,12 @@ static void add_totals(struct text *line, const struct record_totals *totals)
 		add_count(line, totals->tracepoint_events, "tracepoint event");
 }
 
-/* The cursor goes back to the line's start, so that the command's output replaces the line. */
 static void show_progress(const struct record_totals *totals)
 {
 	struct text line = {};
 
 	add_totals(&line, totals);
-	if (has_terminal())
-		fprintf(stderr, "ptcap: %s" ERASE_LINE "\r", text_terminated(&line));
+	say_in_passing(text_terminated(&line));
 	text_free(&line);
 }
 
