@@ -49,8 +49,8 @@ guest() {
 }
 
 same_on_both_boots() {
-	ptcap-decode -i module.bin --itrace=b -F ip,sym,symoff,dso |
-		awk '/workloads\/branches/ { print $2 }' >"$SCRATCH/$1"
+	ptcap-decode -i module.bin --itrace=b -F flags,ip,sym,symoff,dso |
+		awk '$1 ~ /^(call|return|jcc|jmp)$/ && $4 ~ /workloads/ { print $1, $3 }' >"$SCRATCH/$1"
 	[ "$1" = plain ] || [ ! -e "$SCRATCH/plain" ] || same "$SCRATCH/plain" "$SCRATCH/$1"
 }
 
@@ -66,5 +66,5 @@ host() {
 }
 
 scenario --name plain --kernel 6.1 --append 'vdso=0 pti=off' --branch-log @OUT@/all.log
-scenario --name isolated --kernel 6.12 --append 'vdso=0 mitigations=auto pti=on' \
-	--branch-log @OUT@/all.log
+scenario --name isolated --kernel 6.12 --branch-log @OUT@/all.log \
+	--append 'vdso=0 mitigations=auto retbleed=off spectre_v2=off pti=on'

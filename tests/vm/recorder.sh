@@ -43,7 +43,7 @@ stop() {
 
 # calls FILE: "comm tid function" for each call.
 calls() {
-	ptcap-decode -i "$1" --itrace=c -F comm,tid,addr,sym 2>/dev/null | awk '{ print $1, $2, $4 }'
+	ptcap-decode -i "$1" --itrace=c -F comm,tid,addr,sym 2>/dev/null | awk '{ print $1, $2, $NF }'
 }
 
 # calls_of FUNCTION FILE

@@ -71,7 +71,7 @@ guest() {
 	check "-D" record delayed -D 1h -- branches
 	check "-D with a window" record window -D 1-1h -- sh -c 'sleep 1; branches'
 	check "--max-size" record limited --max-size 100K -- branches 100000000
-	check "--filter" record filter --filter "filter sort / on_signal @ $program" -- branches
+	check "--filter" record filter --filter "filter unwind / sort @ $program" -- branches
 	check "--filter with a stop" record stop --filter "tracestop sort @ $program" -- branches
 	check "--filter suggests names" refused 'did you mean dispatch\?' \
 		ptcap --filter "filter despatch @ $program" branches
@@ -108,9 +108,9 @@ within_the_limit() {
 }
 
 only_the_range() {
-	equal 'on_signal sort' "$(ptcap-decode -i filter.bin --itrace=i0ns -F ip,sym --strict |
+	equal 'sort unwind' "$(ptcap-decode -i filter.bin --itrace=i0ns -F ip,sym --strict |
 		awk '{ print $2 }' | sort -u | xargs)"
-	equal $((20 * 32)) "$(calls_of dispatch filter.bin)"
+	equal 20 "$(ptcap-decode -i filter.bin --itrace=i0ns -F ip,sym,symoff | grep -c ' sort+0x0$')"
 }
 
 host() {

@@ -62,7 +62,7 @@ guest() {
 # ends_in PATTERN FILE: where its last branch that has a target goes.
 ends_in() {
 	[[ $(ptcap-decode -i "$2" --itrace=b -F addr,sym --strict |
-		awk '$1 != 0 { last = $2 } END { print last }') =~ $1 ]]
+		awk '$2 != 0 { last = $NF } END { print last }') =~ $1 ]]
 }
 
 ends_at_the_call() {

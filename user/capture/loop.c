@@ -58,10 +58,7 @@ static int on_signal(struct recorder *r, struct error *err)
 		r->notice("SIGUSR2 does nothing without -S or --switch-output=signal");
 		break;
 	default:
-		/* The terminal has sent its Ctrl-C to the command as well. */
-		r->signal = info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL ?
-				    0 :
-				    (int)info.ssi_signo;
+		r->from_terminal = info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
 		recorder_end(r, END_SIGNAL);
 	}
 	return 0;

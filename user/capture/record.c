@@ -276,7 +276,8 @@ static void end_command(struct recorder *r)
 	sigaddset(&set, SIGINT);
 	sigaddset(&set, SIGTERM);
 	if (r->command.pid && r->totals->started) {
-		kill(r->command.pid, ours ? SIGTERM : r->signal);
+		if (!r->from_terminal)
+			kill(r->command.pid, SIGTERM);
 		sigprocmask(SIG_UNBLOCK, &set, NULL);
 	}
 	command_end(&r->command, !r->totals->started);

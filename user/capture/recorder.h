@@ -62,7 +62,7 @@ struct recorder {
 	bool tracing;
 	u64 start; /* monotonic_ns() */
 	enum ending ending;
-	int signal; /* to pass on to the command */
+	bool from_terminal; /* then the command has had the Ctrl-C too */
 };
 
 static inline void recorder_end(struct recorder *r, enum ending why)
