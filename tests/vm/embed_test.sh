@@ -23,10 +23,14 @@ changing_code() {
 	ptcap --driver=ptcap -e intel_pt//uk -m 16M -o changes.bin -- sh -e -c "$CHANGES"
 }
 
+has_started() {
+	grep -q second /proc/"$1"/task/*/comm
+}
+
 deleted_before_attaching() {
 	cp "$BUILD/workloads/busy" doomed
 	sleep 600 | ./doomed &
-	eventually grep -q second /proc/$!/task/*/comm
+	eventually has_started $!
 	rm doomed
 	ptcap --driver=ptcap -o - -p $! -- sleep 0.2 >pipe.bin
 	kill $!
