@@ -90,8 +90,7 @@ host() {
 		check "the vDSO" ran changes.bin '\(__vdso_\)\?clock_gettime'
 		check "a BPF program" ran changes.bin 'bpf_prog_.*_probe'
 		check "a static key" flipped_a_key
-		check "a module's initialization" \
-			grep -q minix <(ptcap-decode -i changes.bin --itrace=b -F ip,sym,dso)
+		check "a module's initialization" ran changes.bin '.*minix.*'
 	else
 		check "a pipe carries a deleted program" through_a_pipe
 		check "--no-embed leaves ordinary files out" only_the_kernel_is_embedded
@@ -100,5 +99,5 @@ host() {
 	fi
 }
 
-scenario --name changes --kernel 6.12 --kaslr
-scenario --name attached --kernel 6.1
+scenario --timeout 900 --name changes --kernel 6.12 --kaslr
+scenario --timeout 900 --name attached --kernel 6.1

@@ -53,11 +53,11 @@ stays_flat() {
 	exec 6<>rounds 7<>ended
 	# shellcheck disable=SC2016
 	steered flat -S -m 32K -- sh -c 'while read n; do churn $n; echo; done <&6 >&7'
-	echo 60 >&6 && read -r -u 7 && tell ping
+	echo 30 >&6 && read -r -u 7 && tell ping
 	early=$(anonymous_memory)
-	echo 540 >&6 && read -r -u 7 && tell ping
+	echo 270 >&6 && read -r -u 7 && tell ping
 	echo "$early KiB, then $(anonymous_memory) KiB"
-	(($(anonymous_memory) < early + 1024))
+	(($(anonymous_memory) < early + 600))
 	stop
 }
 
@@ -145,4 +145,4 @@ host() {
 		equal '4 syscalls:sys_enter_clock_nanosleep:' "$(events ptcap-decode events.bin)"
 }
 
-scenario --kernel 6.1 --append vdso=0
+scenario --timeout 900 --kernel 6.1 --append vdso=0

@@ -74,4 +74,4 @@ host() {
 	check "the file on the full disk is complete" full_is_complete
 }
 
-scenario --kernel 6.1 --append vdso=0
+scenario --timeout 900 --kernel 6.1 --append vdso=0

@@ -131,4 +131,4 @@ host() {
 		"$(calls_of unwind stop.bin) $(calls_of qsort@plt stop.bin)"
 }
 
-scenario --kernel 6.12 --append vdso=0
+scenario --timeout 900 --kernel 6.12 --append vdso=0

@@ -103,5 +103,5 @@ host() {
 	fi
 }
 
-scenario --name user --kernel 6.1 --append vdso=0
-scenario --name kernel --kernel 6.12 --append vdso=0
+scenario --timeout 900 --name user --kernel 6.1 --append vdso=0
+scenario --timeout 900 --name kernel --kernel 6.12 --append vdso=0

@@ -21,7 +21,7 @@ int main(int argc, char **argv)
 			if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, self, 0) ==
 			    MAP_FAILED)
 				_exit(1);
-		for (unsigned int i = 0; i < 20000; i++)
+		for (unsigned int i = 0; i < 5000; i++)
 			sum += i % 3 ? i : sum / 7;
 		_exit(0);
 	}

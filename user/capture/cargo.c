@@ -106,6 +106,16 @@ bool cargo_take_next(struct cargo *cargo, size_t *cursor, struct buffer *entries
 	return false;
 }
 
+/* Readers give a listed id to every mapping of that path, so it must be the only version. */
+static bool is_only_version(const struct cargo *cargo, const struct embed_origin *origin)
+{
+	size_t versions = 0;
+
+	for (size_t i = 0; i < cargo->items.nr; i++)
+		versions += !strcmp(cargo->items.at[i].copy->origin.path, origin->path);
+	return versions == 1;
+}
+
 void cargo_list_build_ids(const struct cargo *cargo, struct buffer *out)
 {
 	for (size_t i = 0; i < cargo->items.nr; i++) {
@@ -118,7 +128,7 @@ void cargo_list_build_ids(const struct cargo *cargo, struct buffer *out)
 
 		memcpy(record.build_id, origin->id.bytes, sizeof(record.build_id));
 		/* perf would look for a listed vDSO in its cache alone, and not take its own. */
-		if (origin->id.size && origin->path[0] == '/')
+		if (origin->id.size && origin->path[0] == '/' && is_only_version(cargo, origin))
 			record_add(out, &record, offsetof(struct record_build_id, path),
 				   origin->path, NULL);
 	}

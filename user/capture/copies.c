@@ -226,9 +226,9 @@ static struct copy *add_file(struct copies *copies, struct record_mmap2 *map,
 	origin.id = file.fd >= 0 ? file.id : mapping_build_id(map);
 	/* With no build-id, a file that was rewritten in place is told apart by a made-up inode. */
 	copies->made++;
-	if (!origin.id.size)
-		origin.inode =
-			map->inode ^ (copies_find(copies, map) ? copies->made << VERSION_SHIFT : 0);
+	origin.inode = origin.id.size ? file.status.st_ino : map->inode;
+	if (!origin.id.size && newest_of(copies, map->path))
+		origin.inode ^= copies->made << VERSION_SHIFT;
 	copy = new_copy(origin, file);
 	if (!copy)
 		return NULL;
@@ -265,7 +265,42 @@ static struct copy *recognize(const struct copies *copies, const struct record_m
 	return copy && copy->opened ? copy : NULL;
 }
 
-bool copies_see(struct copies *copies, struct record_mmap2 *map)
+/* With no build-id, only its age shows that a file is still what was mapped. */
+static struct mapped_file open_unchanged(const struct record_mmap2 *map, u64 now)
+{
+	struct mapped_file file = mapped_file_open(map);
+	u64 time = record_time(&map->header);
+	struct timespec wall;
+	s64 age;
+
+	if (file.fd < 0 || !time || !now || mapping_build_id(map).size || !file.is_elf ||
+	    mapping_is_vdso(map))
+		return file;
+	clock_gettime(CLOCK_REALTIME, &wall);
+	age = (wall.tv_sec - file.status.st_mtim.tv_sec) * (s64)NSEC_PER_SEC + wall.tv_nsec -
+	      file.status.st_mtim.tv_nsec;
+	if (age < 0 || age >= (s64)(now - time))
+		return file;
+	close(file.fd);
+	return (struct mapped_file){ .fd = -1 };
+}
+
+/* The copy that stands for @file already, or for the lack of it. */
+static struct copy *match(const struct copies *copies, const struct record_mmap2 *map,
+			  const struct mapped_file *file)
+{
+	struct copy *copy = newest_of(copies, map->path);
+
+	if (file->fd < 0 && mapping_build_id(map).size)
+		return copies_find(copies, map);
+	if (file->fd < 0)
+		return copy && !copy->opened && !copy->origin.id.size ? copy : NULL;
+	while (copy && !is_same_file(copy, file))
+		copy = copy->older;
+	return copy;
+}
+
+bool copies_see(struct copies *copies, struct record_mmap2 *map, u64 now)
 {
 	struct copy *copy = recognize(copies, map);
 	struct mapped_file file;
@@ -273,15 +308,12 @@ bool copies_see(struct copies *copies, struct record_mmap2 *map)
 	if (!copy && !mapping_is_file(map) && !mapping_is_vdso(map))
 		return true;
 	if (!copy) {
-		file = mapped_file_open(map);
-		if (file.fd < 0 && copies_find(copies, map))
-			return true;
-		for (copy = newest_of(copies, map->path); copy && !is_same_file(copy, &file);)
-			copy = copy->older;
-		if (copy)
-			close(file.fd);
-		else
+		file = open_unchanged(map, now);
+		copy = match(copies, map, &file);
+		if (!copy)
 			copy = add_file(copies, map, file);
+		else if (file.fd >= 0)
+			close(file.fd);
 		if (!copy)
 			return false;
 		copy->low = map->start <= UINT32_MAX;

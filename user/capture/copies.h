@@ -52,8 +52,11 @@ struct copies {
 	_Atomic u64 kernel_serial;
 };
 
-/* Opens the file of a new mapping, and completes the record's build-id. False if memory is out. */
-bool copies_see(struct copies *copies, struct record_mmap2 *map);
+/*
+ * Opens the file of a new mapping, and completes the record's build-id. @now is on the records'
+ * clock, or 0. False if memory is out.
+ */
+bool copies_see(struct copies *copies, struct record_mmap2 *map, u64 now);
 
 /* The copy for a mapping that has been seen, or NULL. */
 struct copy *copies_find(const struct copies *copies, const struct record_mmap2 *map);

@@ -226,7 +226,8 @@ static bool inspect(struct recorder *r, struct perf_event_header *record)
 		r->batch.failed |= !perf_source_note(&r->source, (void *)record);
 		return false;
 	case PERF_RECORD_MMAP2:
-		r->batch.failed |= !copies_see(&r->copies, (void *)record);
+		r->batch.failed |= !copies_see(&r->copies, (void *)record,
+					       r->preamble.clock.zero_valid ? recorder_now(r) : 0);
 		return true;
 	case PERF_RECORD_KSYMBOL:
 		kcore_see_symbol(&r->kcore, (void *)record);

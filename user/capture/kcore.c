@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -190,7 +191,8 @@ void kcore_copy_all(struct kcore *kcore, struct buffer *records)
 			  &kallsyms);
 }
 
-static void copy_module_symbols(const struct kcore *kcore, const char *name, u64 address, u64 time)
+static void copy_module_symbols(const struct kcore *kcore, const char *name, u64 address, u64 init,
+				u64 time)
 {
 	struct embed_origin origin = { .kind = EMBEDDED_KALLSYMS,
 				       .address = address,
@@ -206,6 +208,9 @@ static void copy_module_symbols(const struct kcore *kcore, const char *name, u64
 			buffer_printf(&lines, "%.*s\n", (int)line.size, line.data);
 	}
 	buffer_free(&kallsyms);
+	/* The names in the initialization code have gone with it by now. */
+	if (init)
+		buffer_printf(&lines, "%016" PRIx64 " t %s.init.text\t[%s]\n", init, name, name);
 	copies_add_kernel(kcore->copies, origin, &lines);
 }
 
@@ -226,7 +231,7 @@ void kcore_copy_module(struct kcore *kcore, const char *name, u64 time)
 	read_area(kcore, layout.core, layout.core_end, &text);
 	keep_text(kcore, layout.core, time, &text);
 	set_urgent(false);
-	copy_module_symbols(kcore, name, layout.core, time);
+	copy_module_symbols(kcore, name, layout.core, init, time);
 }
 
 static bool copy_symbol(struct kcore *kcore, const struct kcore_symbol *symbol)
