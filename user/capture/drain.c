@@ -164,15 +164,14 @@ static int drain_to(struct recorder *r, struct ring *ring, u64 end, bool torn, s
 }
 
 /*
- * The kernel's driver disables an event that finds no room. With no room at all it does not say
- * so, and some kernels put the disabling off until the next switch. Doing it for them, while the
- * ring is still full, loses nothing more.
+ * The kernel's driver disables an event that finds no room, but some kernels put that off until the
+ * next switch. Doing it for them, while the ring is still full, loses nothing more.
  */
-static void release(struct recorder *r, struct ring *ring, bool was_full, bool had_gap)
+static void release(struct recorder *r, struct ring *ring, bool had_gap)
 {
-	bool restart = (was_full || had_gap) && r->tracing && !source_is_module(&r->source);
+	bool restart = had_gap && r->tracing && !source_is_module(&r->source);
 
-	if (restart && had_gap)
+	if (restart)
 		events_switch_trace(&r->events, ring->cpu, false);
 	r->source.ops->release(ring);
 	if (restart)
@@ -181,7 +180,6 @@ static void release(struct recorder *r, struct ring *ring, bool was_full, bool h
 
 static int drain_ring(struct recorder *r, struct ring *ring, struct error *err)
 {
-	bool was_full = ring->head - ring->tail > ring->size - CAPTURE_PAGE;
 	size_t taken = 0;
 	int ret = 0;
 
@@ -200,7 +198,7 @@ static int drain_ring(struct recorder *r, struct ring *ring, struct error *err)
 	}
 	if (!ret)
 		ret = drain_to(r, ring, ring->head, false, err);
-	release(r, ring, was_full, taken);
+	release(r, ring, taken);
 	return ret;
 }
 

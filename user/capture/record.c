@@ -173,6 +173,9 @@ static int start(struct recorder *r, struct error *err)
 {
 	int ret;
 
+	if (r->options->driver == DRIVER_ANY && !source_is_module(&r->source))
+		r->notice(
+			"the ptcap module is not loaded; recording through the kernel's intel_pt driver");
 	/* First, so that nothing falls between what is there now and the records of changes. */
 	events_enable_sideband(&r->events, true);
 	if (r->options->event.kernel)

@@ -47,6 +47,9 @@ static void forget_unneeded(struct recorder *r)
 		const struct ring *ring = &r->source.rings.at[i];
 		struct ring lead_in = ring_of_lead_in(ring);
 
+		/* The kernel's driver can sit on a CPU's first trace for any time. */
+		if (!r->options->ring_mode && !ring->head && !source_is_module(&r->source))
+			return;
 		needed = MIN(needed, oldest_time(r, r->options->ring_mode ? ring : &lead_in));
 	}
 	if (r->preamble.clock.zero_valid)

@@ -12,7 +12,7 @@
 #define SMALL_RING (128 * KIB)
 
 static int choose_driver(struct source *source, const struct record_options *options,
-			 notice_fn *notice, struct error *err)
+			 struct error *err)
 {
 	int ret = options->driver == DRIVER_PERF ? -ENOENT : module_source_open(source, err);
 
@@ -22,8 +22,6 @@ static int choose_driver(struct source *source, const struct record_options *opt
 		return failure(
 			err, EOPNOTSUPP,
 			"triggers need the ptcap module; load it with modprobe ptcap or insmod ptcap.ko");
-	if (options->driver == DRIVER_ANY)
-		notice("the ptcap module is not loaded; recording through the kernel's intel_pt driver");
 	perf_source_open(source);
 	return 0;
 }
@@ -52,7 +50,7 @@ int source_open(struct source *source, const struct record_options *options, con
 	if (read_number(AT_FDCWD, PT_PMU_DIR "/type", &pmu_type))
 		return status_no_pt(err);
 	source->pmu_type = pmu_type;
-	ret = choose_driver(source, options, notice, err);
+	ret = choose_driver(source, options, err);
 	if (!ret)
 		ret = terms_resolve(&options->event, &source->leaf, &source->config, err);
 	if (ret)

@@ -2,10 +2,16 @@
 /* Rings from the kernel's intel_pt driver: the AUX area of each CPU's event. */
 #include <cpuid.h>
 #include <sys/mman.h>
+#include <x86intrin.h>
 
 #include "capture/source.h"
 
 #define MIN_RING (8 * KIB)
+/*
+ * With one region left, the driver relies on an interrupt to stop the CPU, which by then has
+ * written past the tail. So the tail that it is given lags by this much.
+ */
+#define SKID KIB
 
 static int setup(struct source *source, notice_fn *notice, struct error *err __maybe_unused)
 {
@@ -51,16 +57,21 @@ static bool poll_ring(struct source *source, struct ring *ring)
 
 	ring->head = __atomic_load_n(&page->aux_head, __ATOMIC_ACQUIRE);
 	/* Laps are not counted. Assume one: what was never written is zero, and holds no PSB. */
-	if (source->overwrite)
+	if (source->overwrite) {
 		ring->head = ring->head % ring->size + ring->size;
-	return true;
+		return true;
+	}
+	/* With no room at all it stops tracing, and logs nothing. */
+	return ring->head - page->aux_tail < ring->size - 1 ||
+	       array_push(&ring->gaps,
+			  (struct ring_gap){ .position = ring->head, .tsc = __rdtsc() });
 }
 
 static void release(struct ring *ring)
 {
 	struct perf_event_mmap_page *page = ring->control;
 
-	__atomic_store_n(&page->aux_tail, ring->tail, __ATOMIC_RELEASE);
+	__atomic_store_n(&page->aux_tail, ring->tail - MIN(ring->tail, SKID), __ATOMIC_RELEASE);
 }
 
 static void unmap(struct ring *ring)
