@@ -11,7 +11,7 @@ start_busy() {
 	busy=$!
 	exec 6>to-busy 7<from-busy
 	poke
-	eventually grep -q second /proc/$busy/task/*/comm
+	eventually grep -q second /proc/"$busy"/task/*/comm
 }
 
 # Returns once a new thread and a new child have run.
@@ -44,7 +44,7 @@ until_it_exits() {
 }
 
 controlled() {
-	steered control -D -1 -p $busy --filter "filter work @ $(type -P busy)"
+	steered control -D -1 -p "$busy" --filter "filter work @ $(type -P busy)"
 	poke
 	tell enable
 	poke
@@ -60,9 +60,9 @@ guest() {
 
 	insmod "$MODULE"
 	start_busy
-	check "-p" while_poked process -p $busy
-	check "-p through the kernel's driver" while_poked process-perf -p $busy --driver=perf
-	check "-t" while_poked thread -t "$(grep -l second /proc/$busy/task/*/comm | cut -d/ -f5)"
+	check "-p" while_poked process -p "$busy"
+	check "-p through the kernel's driver" while_poked process-perf -p "$busy" --driver=perf
+	check "-t" while_poked thread -t "$(grep -l second /proc/"$busy"/task/*/comm | cut -d/ -f5)"
 	check "-C" while_poked cpu -C 1
 	check "every CPU until SIGINT" until_interrupted
 	check "--control" controlled
