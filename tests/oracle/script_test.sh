@@ -13,7 +13,10 @@ for name in per-thread per-cpu cyc filter snapshot kernel threads system-wide no
 	ptwrite i386 tracepoint compressed gaps unkind overflow; do
 	basic_options | matrix "$R/$name.data"
 done
-for name in threads kernel per-thread; do
+# Once through each option is enough for the sanitizers.
+thorough=(threads kernel per-thread)
+[[ $BUILD != */sanitized ]] || thorough=(threads)
+for name in "${thorough[@]}"; do
 	more_options | matrix "$R/$name.data"
 done
 

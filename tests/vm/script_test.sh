@@ -33,6 +33,10 @@ guest() {
 	by_ptcap snapshot -S -m 16K branches 100
 	by_ptcap filter --filter "filter sort @ $(type -P branches)" branches
 	by_ptcap tracepoints -e intel_pt//u -e 'sched:sched_process_*' threads
+	# The command stops the recorder for a while, so that nobody empties the ring.
+	# shellcheck disable=SC2016
+	by_ptcap gaps -m 16K sh -c 'kill -STOP $PPID; branches 60; kill -CONT $PPID; sleep 0.3; branches 2'
+	by_ptcap kernel -e intel_pt// branches 1
 	by_ptcap inlined inlined
 	check "the module unloads" rmmod ptcap
 	by_perf samples -e intel_pt//u -e "$CLOCK" -e page-faults/period=5/u -d branches
@@ -52,9 +56,11 @@ inlined_frames() {
 host() {
 	local name
 
-	for name in threads cyc timeless snapshot filter tracepoints samples chains; do
+	for name in threads cyc timeless snapshot filter tracepoints gaps samples chains; do
 		basic_options | matrix "$name.data"
 	done
+	check "the kernel's code comes out for perf" decode -i kernel.data --extract code
+	basic_options | sed "s|^|--symfs code --kallsyms code/kallsyms |" | matrix kernel.data
 	check "--inline gives the frames that addr2line gives" inlined_frames
 	matrix samples.data <<-'END'
 		--no-itrace

@@ -100,7 +100,8 @@ int log_finish(struct debug_log *log, struct error *err);
 int repackage(struct command *command);
 
 /* decode_report.c */
-void show_progress(void *progress, u64 done, u64 total);
+/* @context is a struct progress. */
+void show_progress(void *context, u64 done, u64 total);
 void report_notices(const struct notices *notices);
 /* Returns whether everything in the recording was decoded. */
 bool report_totals(const struct recording *recording, const struct totals *totals);

@@ -42,7 +42,7 @@ struct plan {
 
 struct planner;
 
-int planner_new(const struct styles *styles, struct planner **planner, struct error *err);
+int planner_new(const struct styles *styles, struct planner **result, struct error *err);
 void planner_free(struct planner *planner);
 struct wants planner_wants(const struct planner *planner);
 
