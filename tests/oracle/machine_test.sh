@@ -29,7 +29,7 @@ decodes_the_tail() {
 has_packets() {
 	local pattern
 
-	perf_script -i "$recordings/$1.data" -D --no-itrace >packets
+	perf_script -i "$recordings/$1.data" -D --itrace=e >packets
 	for pattern in "${@:2}"; do
 		grep -E -m1 "$pattern" packets
 	done
@@ -49,6 +49,10 @@ reports_overflows() {
 	errors overflow >reported
 	grep overflow "$recordings/overflow.log" | sed 's/.*/Overflow packet/' >logged
 	same logged reported
+}
+
+loses_data() {
+	errors gaps | grep 'Lost trace data'
 }
 
 carries_values() {
@@ -76,7 +80,7 @@ done
 check "perf counts the instructions that the model retired" counts_instructions
 check "PTWRITE carries its values" carries_values
 check "overflows are the only errors in a trace that has them" reports_overflows
-check "a stalled reader loses data" grep -m1 'Lost trace data' <(errors gaps)
-check "cyc gives timing packets" has_packets cyc ' CYC ' ' MTC ' ' TMA ' ' CBR '
+check "a stalled reader loses data" loses_data
+check "cyc gives timing packets" has_packets cyc ' CYC 0x' ' MTC 0x' ' TMA ' ' CBR '
 check "the kernel's trace has PIP" has_packets kernel ' PIP '
 check "unkind gives long TNT, PAD and 8-byte IPs" has_packets unkind ': +02 a3 ' ' PAD$' ': +cd '
