@@ -52,7 +52,6 @@ json_as_logged() {
 # selects_as_perf OPTION...
 selects_as_perf() {
 	perf_script -i "$R/threads.data" --itrace=b -F ip,addr "$@" | awk '{ print $1, $3 }' |
-		as_edges >perf| as_edges >perf| awk '{ print $1, $3 }' |
 		as_edges >perf
 	decode threads edges -j 3 "$@" | sort >ours
 	same perf ours

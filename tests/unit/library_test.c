@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* libptcap's decoder, on made-up runs whose every instruction is known. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <ptcap/ptcap.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -185,21 +189,61 @@ static void counts_are_exact_cold_and_warm(void **state)
 	}
 }
 
-/* Spins @rounds times in "dec ecx; jnz", at 0x1000, and leaves by a far jump. */
-static void load_loop(struct subject *subject, int rounds)
+/* Spins @rounds times in "dec ecx; jnz", and leaves by a system call. */
+static void load_loop_at(struct subject *subject, int rounds, u64 address)
 {
 	byte_array *trace = &subject->run.tracer.bytes;
 
 	run_free(&subject->run);
-	subject->run = (struct run){ .programs[0].address = 0x1000 };
+	subject->run = (struct run){ .programs[0].address = address };
 	put_number(&subject->run.programs[0].code, 0x050ffc75c9ff, 6);
 	put_psb(trace);
 	put_mode_exec(trace, 64, true);
 	put_extended(trace, HEADER_PSBEND, 0, 0);
-	put_ip(trace, HEADER_PGE, 3, 0x1000);
+	put_ip(trace, HEADER_PGE, 3, address);
 	while (rounds--)
 		put_tnt(trace, !!rounds, 1);
 	put_ip(trace, HEADER_PGD, 0, 0);
+}
+
+static void load_loop(struct subject *subject, int rounds)
+{
+	load_loop_at(subject, rounds, 0x1000);
+}
+
+extern const char own_loop[];
+asm(".pushsection .text; own_loop: dec %ecx; jnz own_loop; syscall; .popsection");
+
+static void code_and_trace_come_from_files(void **state)
+{
+	struct subject *subject = *state;
+	struct ptcap_decoder *decoder = decoder_for(subject, PTCAP_COUNTS, 0);
+	const byte_array *trace = &subject->run.tracer.bytes;
+	const u64 bias = 0x70000000;
+	int fd = memfd_create("trace", 0);
+	struct ptcap_result result;
+	Dl_info program;
+	char path[32];
+	u64 loop;
+
+	assert_true(dladdr(own_loop, &program));
+	loop = bias + (own_loop - (const char *)program.dli_fbase);
+	load_loop_at(subject, 10, loop);
+	subject->hidden = true;
+	assert_int_equal(write(fd, trace->at, trace->nr), trace->nr);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+
+	assert_int_equal(ptcap_decode_file(decoder, path, NULL, NULL), PTCAP_MISSING_CODE);
+	assert_int_equal(ptcap_decoder_add_elf(decoder, "/proc/self/exe", bias, NULL), 0);
+	assert_int_equal(ptcap_decode_file(decoder, path, &result, NULL), 0);
+	assert_int_equal(result.nr_edges, 3);
+	assert_memory_equal(result.edges,
+			    ((struct ptcap_edge[]){ { loop + 2, loop, 9 },
+						    { loop + 2, loop + 4, 1 },
+						    { loop + 4, 0, 1 } }),
+			    3 * sizeof(struct ptcap_edge));
+	close(fd);
+	ptcap_decoder_free(decoder);
 }
 
 static void counters_add_up_and_saturate(void **state)
@@ -387,7 +431,7 @@ int main(void)
 		TEST(counters_add_up_and_saturate),   TEST(changed_code_is_read_again),
 		TEST(other_code_stays_cached),	      TEST(missing_code_is_asked_for_again),
 		TEST(overflow_is_a_status_and_a_gap), TEST(damage_leaves_the_decoder_sound),
-		TEST(bad_arguments_are_explained),
+		TEST(bad_arguments_are_explained),    TEST(code_and_trace_come_from_files),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
