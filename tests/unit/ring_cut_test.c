@@ -14,6 +14,7 @@
 struct stream {
 	byte_array bytes;
 	ARRAY(size_t) psbs, cuts; /* where PSBs start, and where nothing is left open */
+	ARRAY(size_t) proofs;	  /* for each cut, how much must be read to know that */
 };
 
 static void put_status(byte_array *bytes, bool with_fup)
@@ -29,15 +30,24 @@ static void put_status(byte_array *bytes, bool with_fup)
 static struct stream make_stream(struct random *random)
 {
 	struct stream stream = {};
+	bool after_tnt = false;
 
 	while (stream.bytes.nr < 20000) {
 		u32 kind = random_below(random, 1500);
+		bool tnt = kind % 3;
 
-		assert_true(array_push(&stream.cuts, stream.bytes.nr));
+		if (!after_tnt || tnt || !kind) {
+			size_t packet = kind ? 1 : PT_PSB_SIZE;
+
+			assert_true(array_push(&stream.cuts, stream.bytes.nr));
+			assert_true(
+				array_push(&stream.proofs, stream.bytes.nr + after_tnt * packet));
+		}
+		after_tnt = tnt || (after_tnt && kind && kind % 2 == 0);
 		if (!kind) {
 			assert_true(array_push(&stream.psbs, stream.bytes.nr));
 			put_status(&stream.bytes, true);
-		} else if (kind % 3) {
+		} else if (tnt) {
 			put_tnt(&stream.bytes, random_below(random, 32), 5);
 		} else {
 			if (kind % 2)
@@ -71,8 +81,8 @@ static void check_range(const struct stream *stream, const struct ring *ring, u6
 			first = MIN(first, last);
 		}
 	}
-	for (size_t i = 0; i < stream->cuts.nr && stream->cuts.at[i] <= to; i++)
-		whole = stream->cuts.at[i];
+	for (size_t i = 0; i < stream->cuts.nr && stream->proofs.at[i] <= to; i++)
+		whole = MAX(from, stream->cuts.at[i]);
 	assert_int_equal(ring_whole_packets(ring, start + from, start + to), start + whole);
 	if (torn)
 		return;
@@ -101,6 +111,7 @@ static void cuts_match_the_encoder(void **state __maybe_unused)
 		free(stream.bytes.at);
 		free(stream.psbs.at);
 		free(stream.cuts.at);
+		free(stream.proofs.at);
 	}
 }
 

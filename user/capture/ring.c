@@ -84,12 +84,15 @@ static enum pt_packet_type left_open(enum pt_packet_type open, const struct pt_p
 		return PT_PACKET_PSB;
 	case PT_PACKET_FUP:
 		return open == PT_PACKET_PSB ? open : PT_PACKET_FUP;
+	/* The CPU may defer TIPs until after the TNT that covers their branches. */
+	case PT_PACKET_TNT:
+		return PT_PACKET_TNT;
+	case PT_PACKET_TIP:
+		return open == PT_PACKET_TNT ? open : PT_PACKET_BAD;
 	case PT_PACKET_PSBEND:
 	case PT_PACKET_OVF:
-	case PT_PACKET_TIP:
 	case PT_PACKET_PGD:
 	case PT_PACKET_PGE:
-	case PT_PACKET_TNT:
 		return PT_PACKET_BAD;
 	default:
 		return open;
@@ -115,6 +118,8 @@ u64 ring_whole_packets(const struct ring *ring, u64 from, u64 to)
 		open = left_open(open, &packet);
 		if (open == PT_PACKET_BAD)
 			end = from + packet.size;
+		else if (packet.type == PT_PACKET_TNT || packet.type == PT_PACKET_PSB)
+			end = from;
 	}
 	return end;
 }

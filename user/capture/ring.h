@@ -54,8 +54,8 @@ u64 ring_last_psb(const struct ring *ring, u64 from, u64 to);
 struct pt_psb ring_read_psb(const struct ring *ring, u64 from, u64 to);
 
 /*
- * The end of the last whole packet, short of a PSB or FUP whose closing packet is missing. A packet
- * starts at @from.
+ * The end of the last whole packet, short of a PSB or FUP whose closing packet is missing, and of a
+ * TNT whose deferred TIPs may be. A packet starts at @from.
  */
 u64 ring_whole_packets(const struct ring *ring, u64 from, u64 to);
 
