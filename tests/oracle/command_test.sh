@@ -64,6 +64,7 @@ done <<'END'
 2|only perf script has|--dlfilter filter.so
 1|missing.data|-i missing.data
 1|/etc/passwd|-i /etc/passwd
+1|/etc/passwd|-D -i /etc/passwd
 END
 
 keeps_its_input() {

@@ -8,6 +8,7 @@
 #include "base/config.h"
 #include "output/script.h"
 #include "output/stacks.h"
+#include "perfdata/input.h"
 
 #define MAX_THREADS 256
 #define LOG_NAME "intel_pt.log"
@@ -61,8 +62,7 @@ struct format {
 	int (*create)(const struct command *command, const struct recording *recording, FILE *out,
 		      struct sink **sink, struct error *err);
 	/* In place of create(), for a format that reads the input by itself. */
-	int (*run)(const struct recording_options *input, int fd, struct notices *notices,
-		   struct error *err);
+	int (*run)(struct input *input, bool raw, int fd, struct error *err);
 	const void *detail; /* for a create() that serves several formats */
 };
 

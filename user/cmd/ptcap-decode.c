@@ -135,26 +135,36 @@ static int decode_recording(struct command *command, struct recording *recording
 	return finish_output(command, out, status);
 }
 
-static int run_alone(const struct command *command)
+static int run_on_input(const struct command *command, struct input *input)
 {
-	struct notices notices = {};
 	struct error err;
 	int ret, status;
 	FILE *out;
 
-	if (strcmp(command->input.path, "-") != 0 && access(command->input.path, R_OK)) {
-		say("cannot open %s: %m", command->input.path);
-		return STATUS_FAILED;
-	}
 	if (results_open(command, &out, &err))
 		return fail(STATUS_FAILED, &err);
 	ret = results_empty(command, out, &err);
 	if (!ret)
-		ret = command->format->run(&command->input, fileno(out), &notices, &err);
-	report_notices(&notices);
-	status = notices.damaged && command->strict ? STATUS_IMPERFECT : 0;
-	notices_free(&notices);
+		ret = command->format->run(input, command->input.raw, fileno(out), &err);
+	report_notices(input->notices);
+	status = input->notices->damaged && command->strict ? STATUS_IMPERFECT : 0;
 	return finish_output(command, out, ret ? fail(STATUS_FAILED, &err) : status);
+}
+
+static int run_alone(const struct command *command)
+{
+	struct notices notices = {};
+	struct input input = {};
+	struct error err;
+	int status;
+
+	if (input_open(&input, command->input.path, command->input.raw, &notices, &err))
+		status = fail(STATUS_FAILED, &err);
+	else
+		status = run_on_input(command, &input);
+	input_close(&input);
+	notices_free(&notices);
+	return status;
 }
 
 /* Every format, and --pack, then reads it as any other recording. */

@@ -24,13 +24,13 @@ struct dump {
 	struct packet_dump out;
 	struct queue queue;
 	u64 newest, settled;
-	struct input input;
+	struct input *input;
 };
 
 static struct sample sample_of(const struct dump *dump, const struct perf_event_header *header)
 {
 	const struct event *event =
-		header->type < RECORD_USER_FIRST ? sample_event(&dump->input.file, header) : NULL;
+		header->type < RECORD_USER_FIRST ? sample_event(&dump->input->file, header) : NULL;
 	struct sample sample;
 
 	return event && sample_parse(event, header, &sample) ? sample : (struct sample){};
@@ -42,7 +42,7 @@ static int print(struct dump *dump, const struct input_record *record, struct er
 	struct bytes trace = record->header->type == RECORD_AUXTRACE ? record->payload : sample.aux;
 	struct text *text = &dump->out.text;
 
-	dump_record(text, &dump->input, record, &sample);
+	dump_record(text, dump->input, record, &sample);
 	if (!trace.size)
 		return text->nr < DUMP_WRITE_SIZE ? 0 : text_write(text, dump->out.fd, err);
 	text_string(text, sample.aux.size ? "\n" : ".\n");
@@ -118,7 +118,7 @@ static int dump_records(struct dump *dump, struct error *err)
 	struct input_record record;
 	int ret;
 
-	while ((ret = input_next(&dump->input, &record, err)) > 0) {
+	while ((ret = input_next(dump->input, &record, err)) > 0) {
 		ret = take(dump, &record, err);
 		if (ret)
 			return ret;
@@ -126,8 +126,7 @@ static int dump_records(struct dump *dump, struct error *err)
 	return ret ?: print_until(dump, UINT64_MAX, err);
 }
 
-int dump_run(const struct recording_options *options, int fd, struct notices *notices,
-	     struct error *err)
+int dump_run(struct input *input, bool raw, int fd, struct error *err)
 {
 	struct dump *dump = calloc(1, sizeof(*dump));
 	int ret;
@@ -135,14 +134,13 @@ int dump_run(const struct recording_options *options, int fd, struct notices *no
 	if (!dump)
 		return no_memory(err);
 	dump->out.fd = fd;
-	ret = input_open(&dump->input, options->path, options->raw, notices, err);
-	if (!ret && options->raw)
-		ret = dump_packets(&dump->out, dump->input.map.data, dump->input.map.size, err);
-	else if (!ret)
+	dump->input = input;
+	if (raw)
+		ret = dump_packets(&dump->out, input->map.data, input->map.size, err);
+	else
 		ret = dump_records(dump, err);
 	if (!ret)
 		ret = text_write(&dump->out.text, fd, err);
-	input_close(&dump->input);
 	queue_free(&dump->queue);
 	packet_dump_free(&dump->out);
 	free(dump);

@@ -3,10 +3,9 @@
 #ifndef PTCAP_OUTPUT_DUMP_H
 #define PTCAP_OUTPUT_DUMP_H
 
-#include "decode/recording.h"
+#include "perfdata/input.h"
 
-/* Opens the input itself, and writes to @fd. Warnings about the input are added to @notices. */
-int dump_run(const struct recording_options *options, int fd, struct notices *notices,
-	     struct error *err);
+/* Writes to @fd. @raw is what @input was opened with. */
+int dump_run(struct input *input, bool raw, int fd, struct error *err);
 
 #endif
