@@ -71,9 +71,27 @@ keeps_its_input() {
 	ln trace.bin link
 	exits 1 decode -o link 2>err
 	grep 'is an input' err
+	exits 1 decode >>link
 	cmp trace.bin "$R/per-cpu.data"
 }
 check "does not write over its input" keeps_its_input
+
+# keeps_code FILE ARGUMENT...
+keeps_code() {
+	local file=$1
+	shift
+
+	cp "$file" before
+	exits 1 decode -o "$file" "$@" 2>err
+	grep 'is an input' err
+	cmp before "$file"
+}
+cp -r "$R/kernel.data" .
+head -c 8 /dev/zero >pages.addr
+head -c 4096 /dev/zero >pages.dump
+check "nor over the kernel in a directory" keeps_code kernel.data/kcore_dir/kcore -i kernel.data
+check "nor over --kallsyms" keeps_code pages.dump --kallsyms pages.dump
+check "nor over --pages" keeps_code pages.dump --raw --pages pages
 
 writes_a_file() {
 	decode >expected 2>err

@@ -6,6 +6,7 @@
 
 #include "cmd/decode_command.h"
 #include "cmd/messages.h"
+#include "image/search.h"
 
 #define PIPE_SIZE (1 << 20)
 
@@ -26,15 +27,39 @@ bool input_status(const struct command *command, struct stat *status)
 	return !stat(inside, status) || !stat(path, status);
 }
 
+static bool names_file(const char *path, const char *suffix, const struct stat *file)
+{
+	struct stat other;
+
+	return path && !stat(path_printf("%s%s", path, suffix).text, &other) &&
+	       same_file(file, &other);
+}
+
+static bool is_source(const struct raw_source *source, const struct stat *file)
+{
+	if (source->type != RAW_PAGES)
+		return names_file(source->path, "", file);
+	return names_file(source->path, ".addr", file) || names_file(source->path, ".dump", file);
+}
+
 static bool is_input(const struct command *command, const struct stat *file)
 {
+	static const char *const copies[] = { "/kcore_dir/kallsyms", "/kcore_dir/kcore",
+					      "/kcore_dir/modules" };
 	const struct recording_options *input = &command->input;
 	struct stat other;
 
 	for (size_t i = 0; i < input->nr_sources; i++) {
-		if (!stat(input->sources[i].path, &other) && same_file(file, &other))
+		if (is_source(&input->sources[i], file))
 			return true;
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(copies); i++) {
+		if (names_file(input->path, copies[i], file))
+			return true;
+	}
+	if (names_file(input->images.kallsyms, "", file) ||
+	    names_file(input->images.vmlinux, "", file))
+		return true;
 	return input_status(command, &other) && same_file(file, &other);
 }
 
@@ -64,6 +89,8 @@ int results_open(const struct command *command, FILE **out, struct error *err)
 	if (names_output(command) && !stat(command->output, &status) && is_input(command, &status))
 		return failure(err, EEXIST, "%s is an input; give -o another name",
 			       command->output);
+	if (!names_output(command) && !fstat(STDOUT_FILENO, &status) && is_input(command, &status))
+		return failure(err, EEXIST, "standard output is an input; send it elsewhere");
 	if (names_output(command))
 		ret = create(command->output, 0, out, err);
 	/* A pipe that holds a whole batch needs fewer wake-ups. Other files refuse this. */
