@@ -104,6 +104,15 @@ writes_a_file() {
 }
 check "-o writes a private file, and replaces an old one" writes_a_file
 
+closed_streams() {
+	decode >expected
+	decode -o actual 2>&-
+	same expected actual
+	exits 1 decode --itrace=bd >&-
+	rm intel_pt.log
+}
+check "no file takes the place of a closed stream" closed_streams
+
 full_disk() {
 	exits 1 decode -o /dev/full "$@" 2>err
 	grep 'No space left' err

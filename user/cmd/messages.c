@@ -1,12 +1,25 @@
 // SPDX-License-Identifier: MIT
 #include "cmd/messages.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define ERASE_LINE "\033[K"
+
+void hold_standard_streams(void)
+{
+	int fd;
+
+	/* Reading or writing such a descriptor fails as it does on a closed one. */
+	do {
+		fd = open("/dev/null", O_PATH | O_CLOEXEC);
+	} while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
 
 static bool has_terminal(void)
 {

@@ -9,6 +9,9 @@
 #define STATUS_USAGE 2
 #define STATUS_IMPERFECT 3
 
+/* Call it first, so that no file takes the number of a closed standard stream. */
+void hold_standard_streams(void);
+
 /* One line after the command's name, with control characters escaped. */
 void say(const char *format, ...) __printf(1, 2);
 

@@ -210,6 +210,7 @@ int main(int argc, char **argv)
 	struct error err;
 	int status = 0;
 
+	hold_standard_streams();
 	if (command_parse(&command, argc, argv, &err))
 		status = fail(STATUS_USAGE, &err);
 	else if (command.action == ACTION_HELP)

@@ -114,6 +114,7 @@ int main(int argc, char **argv)
 	int status = STATUS_USAGE;
 	struct error err;
 
+	hold_standard_streams();
 	if (command_line_parse(&line, argc, argv, &err))
 		say("%s", err.text);
 	else
