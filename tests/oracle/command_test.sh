@@ -71,7 +71,7 @@ keeps_its_input() {
 	ln trace.bin link
 	exits 1 decode -o link 2>err
 	grep 'is an input' err
-	exits 1 decode >>link
+	exits 1 decode >>./link
 	cmp trace.bin "$R/per-cpu.data"
 }
 check "does not write over its input" keeps_its_input
