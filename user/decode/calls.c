@@ -24,7 +24,7 @@ bool calls_init(struct calls *calls, const struct call_observer *observer,
 		.records = true,
 		.batch_edges = BATCH_EDGES,
 	};
-	return functions_init(&calls->functions);
+	return array_cover(&calls->steps, 0) && functions_init(&calls->functions);
 }
 
 bool calls_learn(struct calls *calls, u32 edge)

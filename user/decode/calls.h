@@ -17,6 +17,7 @@
 #define CALLS_MAX_DEPTH (1 << 20)
 #define CALLS_MAX_STACKS 64 /* of one thread */
 #define CALLS_EXITED 64
+#define CALLS_LOOKAHEAD 8 /* edges */
 
 typedef u64 cost_pair __attribute__((vector_size(16), aligned(8)));
 
@@ -213,6 +214,12 @@ static __always_inline struct stack *stack_step(struct calls *calls,
 		   likely(stack_top(stack)->site == step->site)) {
 		while (stack_pop(calls, observer, stack) & FRAME_TAIL)
 			;
+	} else if (step->type == STEP_PASS && likely(!stack_top(stack)->flags)) {
+		u64 site = stack_top(stack)->site;
+
+		calls->edge = stack_top(stack)->edge;
+		stack_pop(calls, observer, stack);
+		stack_push(calls, observer, stack, step->function, site, 0);
 	} else if (step->type != STEP_PLAIN) {
 		return stack_move(calls, stack, step);
 	}
@@ -231,6 +238,8 @@ static __always_inline void calls_take_edges(struct calls *calls,
 	for (u32 i = slice->begin, end = slice->end; stack && i < end; i++) {
 		u32 edge = calls->edge = edges[i], instructions = walked[i] - before;
 
+		if (likely(i + CALLS_LOOKAHEAD < end))
+			__builtin_prefetch(calls->steps.at + edges[i + CALLS_LOOKAHEAD]);
 		if (unlikely(edge >= calls->steps.nr || !calls->steps.at[edge].type) &&
 		    !calls_learn(calls, edge))
 			return;

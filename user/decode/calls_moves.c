@@ -374,6 +374,7 @@ static void exit_trace(struct calls *calls, struct stack *stack, const struct st
 struct stack *stack_move(struct calls *calls, struct stack *stack, const struct step *step)
 {
 	switch (step->type) {
+	case STEP_PASS:
 	case STEP_JUMP:
 		return jump(calls, stack, step);
 	case STEP_BEGIN:

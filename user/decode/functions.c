@@ -55,7 +55,7 @@ static u32 traits_of(const struct place *place)
 	if (!place->symbol)
 		return traits;
 	if (place->symbol->plt)
-		return traits | FUNCTION_STUB;
+		return traits | FUNCTION_STUB | FUNCTION_PLT;
 	name = place->symbol->raw_name;
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
 		const char *pattern = known[i].pattern;
@@ -246,7 +246,9 @@ static enum step_type type_of(const struct pt_edge *edge, const struct place *to
 		return STEP_RESUME;
 	if (from_traits & FUNCTION_SWITCHES && edge->indirect)
 		return STEP_SWITCH;
-	return edge->flags & PT_RETURN && !is_retpoline(start_of(edge)) ? STEP_RETURN : STEP_JUMP;
+	if (edge->flags & PT_RETURN && !is_retpoline(start_of(edge)))
+		return STEP_RETURN;
+	return from_traits & FUNCTION_PLT ? STEP_PASS : STEP_JUMP;
 }
 
 struct step edge_step(struct functions *functions, const struct pt_edge *edge)
@@ -265,10 +267,11 @@ struct step edge_step(struct functions *functions, const struct pt_edge *edge)
 	traits = functions->at[from].traits;
 	to = spot_of(edge->to);
 	step.type = type_of(edge, &to.place, traits);
-	step.returns = edge->flags & PT_RETURN && step.type != STEP_JUMP;
+	step.returns = step.type == STEP_RETURN;
 	step.site = step.type == STEP_CALL ? site_after(edge) : site_of(&to.place);
 	step.function = find(functions, &to, 0);
-	step.entry = step.type == STEP_CALL || (to.end && to.place.address == to.start);
+	step.entry = step.type == STEP_CALL || step.type == STEP_PASS ||
+		     (to.end && to.place.address == to.start);
 	if (to.place.symbol || step.type == STEP_RETURN)
 		return step;
 

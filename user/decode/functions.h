@@ -18,6 +18,7 @@ enum function_trait {
 	FUNCTION_COLD = 4,     /* a part that the compiler split off */
 	FUNCTION_SWITCHES = 8, /* from one coroutine to another */
 	FUNCTION_UNWINDS = 16,
+	FUNCTION_PLT = 32,
 };
 
 /* Where there are no symbols, it starts where the unwind tables say, or where a call goes. */
@@ -33,6 +34,7 @@ enum step_type {
 	STEP_PLAIN,
 	STEP_CALL,
 	STEP_RETURN,
+	STEP_PASS,   /* out of a PLT stub */
 	STEP_JUMP,   /* to another function */
 	STEP_SWITCH, /* out of a function that switches coroutines */
 	STEP_RESUME, /* from the kernel to a program */

@@ -16,9 +16,9 @@ struct bucket {
 };
 
 struct timing {
+	/* Most calls take no time, or as long as the last that took any. They wait here. */
+	u64 instant, repeats, duration;
 	u64 calls, cut, total, longest;
-	/* Most calls take as long as the one before, and wait here to go into their bucket. */
-	u64 repeats, duration;
 	struct occurrence slowest;
 };
 
@@ -38,10 +38,9 @@ struct latency {
 	struct lookup lookup;
 };
 
-static void file_repeats(struct latency *latency, u32 function)
+static void file_calls(struct latency *latency, u32 function, u64 count, u64 duration)
 {
 	struct timing *timing = &latency->timings.at[function];
-	u64 duration = timing->duration;
 	u64 shift = MAX(64 - __builtin_clzll(duration | 1), PRECISION) - PRECISION;
 	u64 key = (u64)function << 32 | shift << PRECISION | duration >> shift;
 	u32 number = lookup_number(&latency->lookup, key, latency->buckets.nr);
@@ -52,29 +51,35 @@ static void file_repeats(struct latency *latency, u32 function)
 		return;
 	}
 	bucket = &latency->buckets.at[number];
-	*bucket = (struct bucket){ bucket->count + timing->repeats, MAX(bucket->longest, duration),
-				   function };
-	timing->calls += timing->repeats;
-	timing->total += timing->repeats * duration;
-	timing->repeats = 0;
+	*bucket =
+		(struct bucket){ bucket->count + count, MAX(bucket->longest, duration), function };
+	timing->calls += count;
+	timing->total += count * duration;
 }
 
-static void take_new_duration(struct latency *latency, const struct stack *stack,
-			      const struct frame *frame, u64 duration)
+static void note_slowest(struct latency *latency, const struct stack *stack,
+			 const struct frame *frame, u64 duration)
 {
 	struct timing *timing = &latency->timings.at[frame->function];
 	u64 first = latency->base.calls.counting ? frame->note : frame->start;
+	s32 tid = stack->thread->task->tid;
 
-	if (timing->repeats)
-		file_repeats(latency, frame->function);
-	timing->duration = duration;
-	if (timing->calls && duration <= timing->longest)
-		return;
 	timing->longest = duration;
-	timing->slowest =
-		(struct occurrence){ first, first + duration, -1, stack->thread->task->tid };
-	if (timing->slowest.tid <= 0)
-		timing->slowest.cpu = stack->thread->cpu;
+	timing->slowest = (struct occurrence){ first, first + duration,
+					       tid > 0 ? -1 : stack->thread->cpu, tid };
+}
+
+static void take_duration(struct latency *latency, const struct stack *stack,
+			  const struct frame *frame, u64 duration)
+{
+	struct timing *timing = &latency->timings.at[frame->function];
+
+	if (duration > timing->longest)
+		note_slowest(latency, stack, frame, duration);
+	if (timing->repeats)
+		file_calls(latency, frame->function, timing->repeats, timing->duration);
+	timing->duration = duration;
+	timing->repeats = 1;
 }
 
 static __always_inline void enter(struct calls *calls, struct stack *stack __maybe_unused,
@@ -98,9 +103,14 @@ static __always_inline void leave(struct calls *calls, struct stack *stack, stru
 		timing->cut++;
 		return;
 	}
-	if (duration != timing->duration || !timing->repeats)
-		take_new_duration(latency, stack, frame, duration);
-	timing->repeats++;
+	if (duration && duration != timing->duration) {
+		take_duration(latency, stack, frame, duration);
+		return;
+	}
+	if (unlikely(!(timing->instant | timing->repeats)))
+		note_slowest(latency, stack, frame, 0);
+	timing->instant += !duration;
+	timing->repeats += !!duration;
 }
 
 static const struct call_observer observer = {
@@ -252,8 +262,12 @@ static int finish(struct stack_sink *sink, struct error *err)
 	int ret;
 
 	for (u32 function = 0; function < latency->timings.nr; function++) {
-		if (latency->timings.at[function].repeats)
-			file_repeats(latency, function);
+		const struct timing *timing = &latency->timings.at[function];
+
+		if (timing->instant)
+			file_calls(latency, function, timing->instant, 0);
+		if (timing->repeats)
+			file_calls(latency, function, timing->repeats, timing->duration);
 	}
 	ret = summaries ? calls_status(&sink->calls, err) : no_memory(err);
 	if (!ret)
