@@ -28,18 +28,18 @@ by_line() {
 	same expected found
 
 	line=stacks.c:$(grep -n 'fib(20)' "$source" | cut -d: -f1)
-	show timeless report --sort srcline | rows >report
-	equal "$(sum 2 <found)" "$(awk -v line="$line" '$4 == line { print $3 - $2 }' report)"
+	show timeless report --sort srcline | rows >profile
+	equal "$(sum 2 <found)" "$(awk -v line="$line" '$4 == line { print $3 - $2 }' profile)"
 }
 
 # Recursion counts once in a total.
 totals() {
 	stacks timed >instructions
-	show timed folded >time
-	show timed report --sort symbol | rows >report
+	show timed folded >durations
+	show timed report --sort symbol | rows >profile
 	for name in fib main jumper; do
-		equal "$(grep -a ";${name}[; ]" time | sum 0) $(grep -a ";${name}[; ]" instructions | sum 0)" \
-			"$(awk -v name=$name '$7 == name { print $3, $5 }' report)"
+		equal "$(grep -a ";${name}[; ]" durations | sum 0) $(grep -a ";${name}[; ]" instructions | sum 0)" \
+			"$(awk -v name=$name '$7 == name { print $3, $5 }' profile)"
 	done
 }
 
@@ -57,17 +57,17 @@ by_time() {
 
 	read -r first last < <(time_span timed)
 	quantum=$(((last - first) / 5))
-	show timed report --sort time --time-quantum "${quantum}ns" | rows >report
-	[ "$(wc -l <report)" -ge 2 ]
-	sort -c -n -k6 report
-	equal "$(counted timed instructions)" "$(sum 4 <report)"
-	equal "$(show timed folded | sum 0)" "$(sum 2 <report)"
+	show timed report --sort time --time-quantum "${quantum}ns" | rows >profile
+	[ "$(wc -l <profile)" -ge 2 ]
+	sort -c -n -k6 profile
+	equal "$(counted timed instructions)" "$(sum 4 <profile)"
+	equal "$(show timed folded | sum 0)" "$(sum 2 <profile)"
 	while read -r _ _ _ instructions _ start; do
 		start=$((10#${start/./}))
 		equal 0 $((start % quantum))
 		equal "$instructions" "$(counted timed instructions \
 			--time "$(seconds "$start"),$(seconds $((start + quantum - 1)))")"
-	done <report
+	done <profile
 }
 
 # selected NAME OPTION...
@@ -97,11 +97,11 @@ time_keeps_callers() {
 
 sort_order() {
 	printf '[report]\n\tsort_order = overhead,dso,parent,sym\n' >config
-	PERF_CONFIG=config show timed report 2>messages >report
-	grep -qE 'calls +dso +symbol$' report
+	PERF_CONFIG=config show timed report 2>messages >profile
+	grep -qE 'calls +dso +symbol$' profile
 	grep -q "'parent' is left out" messages
-	PERF_CONFIG=config show timed report --sort tid >report
-	grep -qE 'total-insns +tid$' report
+	PERF_CONFIG=config show timed report --sort tid >profile
+	grep -qE 'total-insns +tid$' profile
 }
 
 wrong_options() {
@@ -117,10 +117,10 @@ samples() {
 	local command
 
 	printf '[scripts]\n\tmine = echo hello\n' >config
-	PERF_CONFIG=config show timed report --sort symbol -S fib,at_tail --samples 3 >report
-	equal 4 "$(grep -c '^	ptcap-decode ' report)"
-	equal 4 "$(grep -cE "^	echo hello -i $OWN/timed.data --time .* --cpu [01] --tid [0-9]+ # mine$" report)"
-	grep -A 6 ' fib$' report | grep ptcap-decode >commands
+	PERF_CONFIG=config show timed report --sort symbol -S fib,at_tail --samples 3 >profile
+	equal 4 "$(grep -c '^	ptcap-decode ' profile)"
+	equal 4 "$(grep -cE "^	echo hello -i $OWN/timed.data --time .* --cpu [01] --tid [0-9]+ # mine$" profile)"
+	grep -A 6 ' fib$' profile | grep ptcap-decode >commands
 	equal 3 "$(sort -u commands | wc -l)"
 	while read -r command; do
 		bash -c "$command" >shown
@@ -269,6 +269,7 @@ flame_graph() {
 }
 
 # The program's name and one of its functions are full of what means something elsewhere.
+# shellcheck disable=SC2016
 odd_names() {
 	local function='<a b="'\''">&;\x1b[2J\x0a]]>\xff\xc2\x9b$(x)' format
 	local file=$'it\'s $(touch ran) "\e\xff\n.data'

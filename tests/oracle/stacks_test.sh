@@ -62,8 +62,8 @@ deep_start() {
 	grep -q '^stacks;\[uncertain\];[^;]*;main;diver;dive;dive;dive;dive;at_bottom ' folded
 	lacks -v '^stacks;\[uncertain\]' folded
 	equal '0 4' "$(show deep latency -S dive | rows | awk '{ print $1, $2 }')"
-	show deep report --sort symbol | rows >report
-	equal "$(grep ';dive[; ]' folded | sum 0)" "$(awk '$NF == "dive" { print $5 }' report)"
+	show deep report --sort symbol | rows >profile
+	equal "$(grep ';dive[; ]' folded | sum 0)" "$(awk '$NF == "dive" { print $5 }' profile)"
 }
 
 interrupted() {
@@ -160,8 +160,8 @@ stub_names() {
 	objdump -d -j .plt.sec "$PROGRAM" | sed -n -E 's/^0*([0-9a-f]+) <(.*@plt)>:$/\1 \2/p' >stubs
 	awk 'NR == FNR { name[$1] = $2; next } $7 in name && $5 != "begin" { print name[$7] }' \
 		stubs "$OWN/timeless.log" | sort | uniq -c | awk '{ print $2, $1 }' >expected
-	show timeless report --sort symbol --dsos stacks | rows >report
-	awk '$5 ~ /^[a-z_].*@plt$/ { print $5, $4 }' report | sort >found
+	show timeless report --sort symbol --dsos stacks | rows >profile
+	awk '$5 ~ /^[a-z_].*@plt$/ { print $5, $4 }' profile | sort >found
 	same expected found
 }
 

@@ -16,9 +16,9 @@ accounts() {
 	[ "$instructions" -gt 0 ]
 	equal "$instructions" "$(decode folded --weight instructions | awk '{ n += $NF } END { print n }')"
 	for key in symbol srcline; do
-		decode report --sort $key --itrace=Z --samples 1 >report
-		equal "$instructions" "$(awk '/^ / { n += $2 } END { print n }' report)"
-		awk -v all="$instructions" '/^ / && ($2 > $3 || $3 > all) { print; exit 1 }' report
+		decode report --sort $key --itrace=Z --samples 1 >profile
+		equal "$instructions" "$(awk '/^ / { n += $2 } END { print n }' profile)"
+		awk -v all="$instructions" '/^ / && ($2 > $3 || $3 > all) { print; exit 1 }' profile
 	done
 	decode latency | awk '/^ / && $1 && ($4 > $5 || $5 > $6 || $6 > $3) { print; exit 1 }'
 	decode flamegraph | xmllint --noout -
@@ -45,11 +45,12 @@ endless_calls() {
 	END
 	objcopy --dump-section .trace=trace.pt code
 	wrap_tool perf.data trace.pt "$PWD/code" 401000
-	equal 1200000 "$(decode report --sort symbol --itrace=Z | awk '/^ / { n += $4 } END { print n }')"
-	decode folded --itrace=Z >folded
-	grep -q ';\[deeper\] ' folded
-	grep -q ';\[uncertain\];' folded
-	equal 2400002 "$(awk '{ n += $NF } END { print n }' folded)"
+	# The jump to b is a tail call.
+	equal 1200001 "$(decode report --sort symbol --itrace=Z | awk '/^ / { n += $4 } END { print n }')"
+	decode folded --itrace=Z >lines
+	grep -q ';\[deeper\] ' lines
+	grep -q ';\[uncertain\];' lines
+	equal 2400002 "$(awk '{ n += $NF } END { print n }' lines)"
 }
 
 for seed in ${SEEDS:-$(seq 6)}; do

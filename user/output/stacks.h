@@ -61,7 +61,7 @@ extern const struct stack_format report_format, latency_format, perfetto_format,
 	flamegraph_format;
 
 int stack_sink_new(const struct stack_format *format, const struct stack_options *options,
-		   const struct recording *recording, int fd, struct sink **sink,
+		   const struct recording *recording, int fd, struct sink **made,
 		   struct error *err);
 
 #endif
