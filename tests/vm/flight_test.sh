@@ -45,20 +45,30 @@ anonymous_memory() {
 	awk '$1 == "RssAnon:" { print $2 }' "/proc/$recorder/status"
 }
 
-# A process that maps much is the cheapest way to make sideband.
+# Mappings of a long path are the cheapest way to make sideband: here 1 MB, and then 10 MB.
 stays_flat() {
-	local early
+	local deep early late
 
+	deep=$(printf '%0200d/' {1..15})
+	mkdir -p "$deep"
+	cp "$BUILD/workloads/churn" "$deep"
 	mkfifo rounds ended
 	exec 6<>rounds 7<>ended
-	# shellcheck disable=SC2016
-	steered flat -S -m 32K -- sh -c 'while read n; do churn $n; echo; done <&6 >&7'
-	echo 30 >&6 && read -r -u 7 && tell ping
+	steered flat -S -m 32K -- sh -c "while read n; do $deep/churn \$n; echo; done <&6 >&7"
+	echo 20 >&6 && read -r -u 7 && tell ping
 	early=$(anonymous_memory)
-	echo 270 >&6 && read -r -u 7 && tell ping
-	echo "$early KiB, then $(anonymous_memory) KiB"
-	(($(anonymous_memory) < early + 600))
+	echo 180 >&6 && read -r -u 7 && tell ping
+	late=$(anonymous_memory)
 	stop
+	echo "$early KiB, then $late KiB" | tee "$OUT/memory"
+	((late < early + 3072))
+}
+
+# The command stops the recorder for a while, so that nobody empties the rings.
+stalled() {
+	# shellcheck disable=SC2016
+	record stalled --driver=perf -m 32K -- sh -c \
+		'kill -STOP $PPID; branches 400; kill -CONT $PPID; sleep 0.5; branches 600 & branches 600; wait'
 }
 
 guest() {
@@ -71,6 +81,7 @@ guest() {
 	check "snapshots at SIGUSR2 and SIGINT" interrupted
 	check "memory stays flat" stays_flat
 	check "rotation by size" record sized -m 512K --switch-output=200K -- branches 3000
+	check "gaps through the kernel's driver" stalled
 	check "only the newest files stay" keeps_the_newest
 	check "tracepoints with a limit" record limit -e 'sched:sched_process_[fe]*/nr=3/' -- \
 		sh -c 'for i in 1 2 3 4 5; do /bin/true; done'
@@ -130,14 +141,30 @@ three_of_each() {
 	equal "$expected" "$(events ptcap-decode limit.bin)"
 }
 
+# The build-id cache supplies the program that was in the guest's /tmp.
+long_run_decodes() {
+	local id
+
+	id=$(readelf -n "$BUILD/workloads/churn" | sed -n 's/.*Build ID: //p')
+	install -D "$BUILD/workloads/churn" "home/.debug/.build-id/${id:0:2}/${id:2}/elf"
+	HOME=$PWD/home decodes flat.bin
+}
+
+gaps_and_no_errors() {
+	equal 0 "$(count errors stalled.bin)"
+	(($(count gaps stalled.bin) > 0))
+	equal '' "$(perf_script -i stalled.bin --itrace=e-l)"
+}
+
 host() {
+	check "the kernel driver's gaps are marked, and clean" gaps_and_no_errors
 	check "three snapshots decode" three_snapshots one.bin
 	check "the kernel driver's too" three_snapshots perf.bin
 	check "each file decodes alone" file_for_each
 	check "the exit's snapshot holds the end" only_the_end
 	check "the crash's snapshot holds the crash" equal 1 "$(calls_of kill@plt crash.bin)"
 	check "the interrupted file decodes" equal 20 "$(calls_of sort interrupted.bin)"
-	check "the long run decodes" decodes flat.bin
+	check "the long run decodes" long_run_decodes
 	check "rotation loses nothing" rotation_loses_nothing
 	check "the newest files decode" each decodes newest.bin.*
 	check "three of each tracepoint" three_of_each

@@ -7,18 +7,24 @@
 
 KILLS=50
 
-# The first few come during start-up, and the rest once the file is there.
+is_released() {
+	[ "$(</sys/module/ptcap/refcnt)" = 0 ]
+}
+
+# A few kills come during start-up. The others are timed by work done, which no load can change.
 kill_at_seeded_moments() {
 	RANDOM=6
 	for ((i = 0; i < KILLS; i++)); do
-		setsid ptcap --driver=ptcap -m 256K -o "killed-$i.bin" -- branches 100000000 2>/dev/null &
-		((i < 5)) || until [ -e "killed-$i.bin" ]; do sleep 0.01; done
-		sleep "$(printf '0.%03d' $((RANDOM % 250)))"
-		kill -KILL $!
-		kill -KILL -- -$! 2>/dev/null || :
+		ptcap --driver=ptcap -m 64K -o "killed-$i.bin" -- slayer $((RANDOM * 20)) 2>/dev/null &
+		if ((i % 10 == 9)); then
+			sleep "0.$((RANDOM % 4))"
+			kill -KILL $! || :
+		fi
 		exits 137 wait $!
-		eventually grep -qx 0 /sys/module/ptcap/refcnt
+		eventually is_released
 	done
+	# Before its file has its name, a recorder has left at most a header.
+	rm -f killed-*.bin-*
 }
 
 fill_the_disk() {
@@ -37,20 +43,16 @@ guest() {
 	hand_over
 }
 
-# perf's dump lists the whole records in what --pack made of it.
+# Stock perf reads what --pack makes of it, and finds the same branches.
 decodes_to_the_end() {
-	local written
-
 	equal 0 "$(count errors "$1")"
 	ptcap-decode -i "$1" --pack packed.data
-	written=$(perf_script -i packed.data -D --no-itrace |
-		awk '$4 == "PERF_RECORD_AUXTRACE" { print $6 }' | xargs printf '%d+')
-	# Only a record that was being written can be missing, and a ring holds no more than this.
-	(($(stat -c %s "$1") - ${written}0 < 2 * 1024 * 1024))
-	if [[ $1 = *0.bin ]] && [ "$(count branches "$1")" -gt 0 ]; then
+	equal "$(count 'trace bytes' "$1")" "$(count 'trace bytes' packed.data)"
+	if [[ $1 = *[05].bin ]]; then
 		equal "$(ptcap-decode -i "$1" --itrace=b -F ip | wc -l)" \
 			"$(perf_script -i packed.data --itrace=b -F ip | wc -l)"
 	fi
+	rm packed.data
 }
 
 most_hold_trace() {

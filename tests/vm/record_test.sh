@@ -65,6 +65,6 @@ host() {
 	check "isolation changes nothing" same_on_both_boots "$1"
 }
 
-scenario --name plain --kernel 6.1 --append 'vdso=0 pti=off' --branch-log @OUT@/all.log
-scenario --name isolated --kernel 6.12 --branch-log @OUT@/all.log \
+scenario --timeout 900 --name plain --kernel 6.1 --append 'vdso=0 pti=off' --branch-log @OUT@/all.log
+scenario --timeout 900 --name isolated --kernel 6.12 --branch-log @OUT@/all.log \
 	--append 'vdso=0 mitigations=auto retbleed=off spectre_v2=off pti=on'

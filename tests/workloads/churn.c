@@ -17,7 +17,7 @@ int main(int argc, char **argv)
 			wait(NULL);
 			continue;
 		}
-		for (int i = 0; i < 40; i++)
+		for (int i = 0; i < 16; i++)
 			if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, self, 0) ==
 			    MAP_FAILED)
 				_exit(1);

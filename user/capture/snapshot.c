@@ -3,7 +3,7 @@
 #include "capture/recorder.h"
 
 #define MIN_PRUNE_STEP (128 * KIB)
-#define MIN_HISTORY_LIMIT (4 * MIB)
+#define MIN_HISTORY_LIMIT (512 * KIB)
 /* Trace that the CPU has not yet put in memory is younger than this. */
 #define IN_FLIGHT (20 * NSEC_PER_MSEC)
 #define MAX_UNFINISHED_FILES 8
