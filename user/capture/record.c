@@ -288,7 +288,7 @@ static void end_command(struct recorder *r)
 }
 
 int record(const struct record_options *options, const struct record_listener *listener,
-	   struct record_totals *totals, struct error *err)
+	   struct record_totals *totals)
 {
 	struct recorder r = {
 		.options = options,
@@ -302,17 +302,19 @@ int record(const struct record_options *options, const struct record_listener *l
 		.copies = { .options = options, .notice = listener->notice, .worker = &r.worker },
 		.finished.rotation.max_files = options->max_files
 	};
+	struct error err;
 	int ret;
 
 	*totals = (struct record_totals){};
-	ret = prepare(&r, err) ?: start(&r, err) ?: run(&r, err);
+	ret = prepare(&r, &err) ?: start(&r, &err) ?: run(&r, &err);
 	release(&r);
 	totals->files = r.finished.count;
 	totals->file_bytes = r.finished.bytes;
 	if (!ret && r.finished.failure) {
 		ret = r.finished.failure;
-		*err = r.finished.err;
+		err = r.finished.err;
 	}
+	listener->ended(options, totals, ret ? &err : NULL);
 	end_command(&r);
 	if (r.signals >= 0)
 		close(r.signals);

@@ -19,6 +19,9 @@ struct record_listener {
 	notice_fn *notice;
 	void (*progress)(
 		const struct record_totals *totals); /* a few times a second; may be NULL */
+	/* Once the files are complete, which can be long before the command exits. */
+	void (*ended)(const struct record_options *options, const struct record_totals *totals,
+		      const struct error *failure);
 };
 
 /*
@@ -26,6 +29,6 @@ struct record_listener {
  * process's signals, so call it with no other thread running.
  */
 int record(const struct record_options *options, const struct record_listener *listener,
-	   struct record_totals *totals, struct error *err);
+	   struct record_totals *totals);
 
 #endif

@@ -60,23 +60,33 @@ static void warn_of_loss(const struct record_totals *totals)
 		    totals->missed_triggers);
 }
 
+static void end_quietly(const struct record_options *options __maybe_unused,
+			const struct record_totals *totals, const struct error *failure)
+{
+	warn_of_loss(totals);
+	if (failure)
+		say("%s", failure->text);
+}
+
+static void end_with_summary(const struct record_options *options,
+			     const struct record_totals *totals, const struct error *failure)
+{
+	if (totals->started)
+		summarize(options, totals);
+	end_quietly(options, totals, failure);
+}
+
 static int run_recording(const struct command_line *line)
 {
-	struct record_listener listener = { .notice = say };
+	struct record_listener listener = { .notice = say,
+					    .ended = line->quiet ? end_quietly : end_with_summary };
 	struct record_totals totals;
-	struct error err;
 	int ret;
 
 	if (!line->quiet && isatty(STDERR_FILENO))
 		listener.progress = show_progress;
-	ret = record(&line->options, &listener, &totals, &err);
-	if (totals.started && !line->quiet)
-		summarize(&line->options, &totals);
-	warn_of_loss(&totals);
-	if (!ret)
-		return totals.status;
-	say("%s", err.text);
-	return totals.status ?: STATUS_FAILED;
+	ret = record(&line->options, &listener, &totals);
+	return totals.status ?: ret ? STATUS_FAILED : 0;
 }
 
 static int show_status(void)
