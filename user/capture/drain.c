@@ -78,6 +78,13 @@ int drain_write_trace(struct recorder *r, const struct ring *ring, u64 from, u64
 	return ret ?: full;
 }
 
+void recorder_tell_of_end(const struct recorder *r, const struct ring *ring,
+			  const struct ring_gap *gap)
+{
+	if (gap->cause)
+		r->notice("the trace of CPU %u ends here: %s", ring->cpu, gap->cause);
+}
+
 static int mark_gap(struct recorder *r, struct ring *ring, const struct ring_gap *gap,
 		    struct error *err)
 {
@@ -92,8 +99,7 @@ static int mark_gap(struct recorder *r, struct ring *ring, const struct ring_gap
 	struct buffer record = {};
 	int ret;
 
-	if (gap->cause)
-		r->notice("the trace of CPU %u ends here: %s", ring->cpu, gap->cause);
+	recorder_tell_of_end(r, ring, gap);
 	ring->seeking = true;
 	ring->lead_in.nr = 0;
 	ring->lead_in_due = false;

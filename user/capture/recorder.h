@@ -82,6 +82,9 @@ int drain_batch(struct recorder *r, struct error *err);
 int drain_write_sideband(struct recorder *r, const struct buffer *records, struct error *err);
 int drain_write_trace(struct recorder *r, const struct ring *ring, u64 from, u64 to, u64 offset,
 		      struct error *err);
+/* Says so, if the gap is the end of that CPU's trace. */
+void recorder_tell_of_end(const struct recorder *r, const struct ring *ring,
+			  const struct ring_gap *gap);
 /* The time in records for a TSC, of which the low 56 bits suffice. */
 u64 recorder_time(const struct recorder *r, u64 tsc);
 u64 recorder_now(const struct recorder *r);

@@ -159,6 +159,10 @@ static u64 find_starts(struct recorder *r, bool may_overlap)
 		u64 from;
 
 		r->source.ops->poll(&r->source, ring);
+		/* A ring that overwrites has one kind of gap: its end. */
+		if (ring->gaps.nr)
+			recorder_tell_of_end(r, ring, &ring->gaps.at[0]);
+		ring->gaps.nr = 0;
 		from = ring->head - MIN(ring->head, size);
 		ring->tail = may_overlap ? ring_first_psb(ring, from, ring->head) :
 					   first_usable(r, ring, from, ring->head);

@@ -126,14 +126,14 @@ static int attach(struct source *source __maybe_unused, struct ring *ring __mayb
 	return 0;
 }
 
-static bool poll_ring(struct source *source, struct ring *ring)
+static bool poll_ring(struct source *source __maybe_unused, struct ring *ring)
 {
 	const struct ptcap_ring_status *status = ring->status;
 	u64 gap_count;
 
 	ring->head = __atomic_load_n(&status->head, __ATOMIC_ACQUIRE);
 	gap_count = __atomic_load_n(&status->gap_count, __ATOMIC_ACQUIRE);
-	for (; !source->overwrite && ring->gaps_taken < gap_count; ring->gaps_taken++) {
+	for (; ring->gaps_taken < gap_count; ring->gaps_taken++) {
 		const struct ptcap_gap *from = &status->gaps[ring->gaps_taken % PTCAP_GAP_SLOTS];
 		struct ring_gap gap = { .position = from->pos,
 					.tsc = from->tsc,
