@@ -38,6 +38,7 @@ needs --trigger|--trigger-after 5 true
 triggers need the ptcap module|--driver=perf --trigger main true
 is not signal, a size|--switch-output=often true
 needs --switch-output|--switch-max-files 3 true
+needs -S or a trigger|--no-exit-snapshot true
 counts tracepoints|--max-events 5 true
 larger than the ring|-m 64K -S1M true
 END

@@ -368,6 +368,8 @@ static const char *conflict(const struct record_options *options)
 		return "--trigger-after needs --trigger or --trigger-slow";
 	if (options->triggers.nr && options->driver == DRIVER_PERF)
 		return "triggers need the ptcap module, so they cannot go with --driver=perf";
+	if (options->exit_snapshot == EXIT_SNAPSHOT_NEVER && !options->ring_mode)
+		return "--no-exit-snapshot needs -S or a trigger";
 	if (options->max_files && !options->rotate)
 		return "--switch-max-files needs --switch-output";
 	if (options->ring_size && options->snapshot_size > options->ring_size)
