@@ -42,6 +42,9 @@ install-library: library
 	sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' \
 		-e 's|@PACKAGES@|$(LIBRARY_PACKAGES)|; s|@LIBS@|$(LIBRARY_LIBS)|' user/lib/ptcap.pc.in | \
 		$(INSTALL) -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/ptcap.pc"
+# The loader finds libraries in its own directories, /usr/local/lib among them, only through its cache.
+	if [ -z "$(DESTDIR)" ] && [ -w /etc/ld.so.cache ] && \
+		grep -rqxF "$(LIBDIR)" /etc/ld.so.conf*; then /sbin/ldconfig; fi
 
 uninstall: uninstall-library
 uninstall-library:
