@@ -222,6 +222,15 @@ log_on_stdout() {
 }
 check "d+o prints the log" log_on_stdout
 
+# The log ends in the error's line, and the same line as an event follows at once.
+log_among_events() {
+	decode -i "$R/overflow.data" --itrace=bd+e+o -j 1 >expected
+	decode -i "$R/overflow.data" --itrace=bd+e+o -j 4 >actual
+	same expected actual
+	equal "$(grep -c '^Dumping' actual)" "$(uniq -d actual | grep -c 'trace error')"
+}
+check "d+o keeps its place among the events" log_among_events
+
 hostile_name() {
 	local name=$'\e[2J\nab\a'
 

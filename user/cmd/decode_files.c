@@ -140,6 +140,7 @@ int log_start(struct debug_log *log, struct log_options *options, struct error *
 		.errors_only = itrace->log_errors_only,
 		.no_records = itrace->log_no_records && !itrace->log_all_records,
 		.all_records = itrace->log_all_records,
+		.shares_output = itrace->log_to_stdout,
 		.size = log->command->config.log_size,
 	};
 	if (itrace->log_to_stdout || lstat(LOG_NAME, &old))

@@ -111,6 +111,7 @@ struct log_options {
 	bool errors_only;
 	bool no_records, all_records; /* otherwise, the sideband within the ranges is logged */
 	size_t size;		      /* of what is kept before each error */
+	bool shares_output;	      /* it goes where the sink writes */
 };
 
 struct decode_options {

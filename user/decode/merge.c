@@ -60,6 +60,16 @@ static void add_totals(struct merge *merge, const struct chunk *chunk)
 		options->progress(options->context, totals->trace_bytes, merge->total_bytes);
 }
 
+/* A log among the results waits for those before it, which other threads may be writing. */
+static int await_output(struct merge *merge, bool for_error)
+{
+	const struct log_options *log = &merge->supply->options->log;
+
+	if (!log->shares_output || (log->errors_only && !for_error))
+		return 0;
+	return delivery_drain(merge->delivery);
+}
+
 /* Gives the track its next chunk, if there is one. */
 static int load(struct merge *merge, struct track *track)
 {
@@ -92,7 +102,9 @@ static int load(struct merge *merge, struct track *track)
 	if (chunk->borrowed)
 		return 0;
 	add_totals(merge, chunk);
-	return merge->log ? log_chunk(merge->log, chunk, merge->err) : 0;
+	if (!merge->log)
+		return 0;
+	return await_output(merge, false) ?: log_chunk(merge->log, chunk, merge->err);
 }
 
 static int unload(struct merge *merge, struct track *track)
@@ -125,8 +137,9 @@ static int deliver_error(struct merge *merge, const struct track *track, struct 
 	int ret = troubles_add(merge->totals, slice);
 
 	if (!ret && merge->log && !slice->repeated)
-		ret = log_error(merge->log, slice, track ? track->chunk : NULL,
-				track ? track->spent : NULL, merge->err);
+		ret = await_output(merge, true) ?:
+			      log_error(merge->log, slice, track ? track->chunk : NULL,
+					track ? track->spent : NULL, merge->err);
 	if (!ret && wanted(merge, PT_EVENT_ERROR))
 		ret = delivery_add(merge->delivery, slice);
 	return ret;
@@ -357,7 +370,7 @@ static int take_record(struct merge *merge, const struct sideband *record)
 	if (reports_loss(record))
 		ret = deliver_loss(merge, record);
 	if (!ret && merge->log)
-		ret = log_record(merge->log, record, merge->err);
+		ret = await_output(merge, false) ?: log_record(merge->log, record, merge->err);
 	if (!ret && merge->wants->records) {
 		struct slice slice = record_slice(merge, record);
 
