@@ -28,6 +28,7 @@ while IFS='|' read -r status message arguments; do
 done <<'END'
 2|unknown or ambiguous option '--frobnicate'|--frobnicate
 2|unknown option '-Y'|-Y
+2|would mix the log into --format=stat|--itrace=d+o --format=stat
 2|--input needs a value|-i
 2|--strict takes no value|--strict=yes
 2|unexpected 'b'|--itrace b

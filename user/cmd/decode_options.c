@@ -436,6 +436,10 @@ static int check_together(const struct command *command, struct error *err)
 		return failure(err, EINVAL, "--reltime and --deltatime exclude each other");
 	if (script->selection.address_range && !script->selection.addresses.nr)
 		return failure(err, EINVAL, "--addr-range needs -S with an address");
+	if (script->itrace.log_to_stdout && command->format != formats)
+		return failure(err, EINVAL,
+			       "--itrace=d+o would mix the log into --format=%s; leave out +o",
+			       command->format->name);
 	if (command->decode.nr_shards > 1 && running)
 		return failure(err, EINVAL,
 			       "--shard: %s cannot be sliced, since it depends on earlier trace",

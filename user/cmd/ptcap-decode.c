@@ -219,6 +219,8 @@ int main(int argc, char **argv)
 		puts("ptcap-decode " PTCAP_VERSION);
 	else
 		status = decode(&command);
+	if (!status && (command.action == ACTION_HELP || command.action == ACTION_VERSION))
+		status = finish_output(&command, stdout, 0);
 	command_free(&command);
 	return status;
 }
