@@ -62,5 +62,6 @@ host() {
 	done
 }
 
-scenario --name pti-off --branch-log @OUT@/branches.log --append vdso=0
-scenario --name pti-on --branch-log @OUT@/branches.log --append 'vdso=0 mitigations=auto pti=on spectre_v2=off retbleed=off'
+scenario --name pti-off --kernel 6.12 --branch-log @OUT@/branches.log --append vdso=0
+scenario --name pti-on --kernel 6.1 --branch-log @OUT@/branches.log \
+	--append 'vdso=0 mitigations=auto pti=on spectre_v2=off retbleed=off'
