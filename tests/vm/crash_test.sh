@@ -18,7 +18,7 @@ load_crash_kernel() {
 	cp /bin/busybox root
 	modprobe --show-depends -a virtio_pci 9pnet_virtio 9p |
 		awk '$1 == "insmod" && !seen[$2]++ { print NR + 10, $2 }' |
-		while read -r number module; do xz -dcf "$module" >"root/modules/$number.ko"; done
+		while read -r number file; do xz -dcf "$file" >"root/modules/$number.ko"; done
 	cat >root/init <<-'END'
 		#!/busybox sh
 		for module in /modules/*; do /busybox insmod $module; done
