@@ -71,6 +71,9 @@ calls() {
 survives_a_missing_library() {
 	local errors
 
+	# The build-id cache in the real home may hold a copy of the library.
+	export HOME=$SCRATCH
+
 	calls library.bin >before
 	equal 0 "$(statistic library.bin errors)"
 	rm -r lib
