@@ -37,8 +37,7 @@ deleted_before_attaching() {
 }
 
 kernel_thread() {
-	record kthread -e intel_pt//k -p "$(pgrep -x kthreadd)" -- \
-		sh -c 'truncate -s 1M disk; modprobe loop; losetup -f disk; modprobe dm-mod'
+	record kthread -e intel_pt//k -p "$(pgrep -x rcu_preempt)" -- sh -c 'sleep 0.2; sleep 0.2'
 }
 
 guest() {
@@ -95,7 +94,7 @@ host() {
 		check "a pipe carries a deleted program" through_a_pipe
 		check "--no-embed leaves ordinary files out" only_the_kernel_is_embedded
 		check "a kernel thread decodes" decodes_alone kthread.bin
-		check "and has its name" grep -q '^kthreadd 2 ' <(calls kthread.bin)
+		check "and has its name" grep -q '^rcu_preempt ' <(calls kthread.bin)
 	fi
 }
 

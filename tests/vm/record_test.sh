@@ -67,4 +67,4 @@ host() {
 
 scenario --timeout 900 --name plain --kernel 6.1 --append 'vdso=0 pti=off' --branch-log @OUT@/all.log
 scenario --timeout 900 --name isolated --kernel 6.12 --branch-log @OUT@/all.log \
-	--append 'vdso=0 mitigations=auto retbleed=off spectre_v2=off pti=on'
+	--append 'vdso=0 mitigations=auto retbleed=off spectre_v2=off indirect_target_selection=off pti=on'
