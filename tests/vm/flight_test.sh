@@ -80,7 +80,8 @@ guest() {
 	check "a snapshot at a crash" exits 139 record crash -S -- sh -c 'branches; kill -SEGV $$'
 	check "snapshots at SIGUSR2 and SIGINT" interrupted
 	check "memory stays flat" stays_flat
-	check "rotation by size" record sized -m 512K --switch-output=200K -- branches 3000
+	check "rotation by size" record sized -m 16M --switch-output=200K -- \
+		sh -c 'for _ in 1 2 3 4; do branches 750; sleep 0.3; done'
 	check "gaps through the kernel's driver" stalled
 	check "only the newest files stay" keeps_the_newest
 	check "tracepoints with a limit" record limit -e 'sched:sched_process_[fe][ox][re]*/nr=3/' -- \
