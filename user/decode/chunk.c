@@ -5,6 +5,7 @@
 
 /* The walker reads on past a chunk's end: the next PSB+, and a few packets after it. */
 #define LOOKAHEAD 512
+#define MAX_MAPPINGS_AHEAD 256
 #define COPY_STEP 8192
 
 /* The stream's bytes from the cutter on, as far as they have been needed. */
@@ -122,6 +123,22 @@ static const struct space *space_at(const struct pt_chunk *pt, u64 tsc, u64 *unt
 	return &view->space;
 }
 
+static u64 mapped_later(const struct pt_chunk *pt, u64 tsc, u64 address)
+{
+	const struct chunk *chunk = container_of(pt, struct chunk, pt);
+	u64 switched, until;
+	const struct task *task =
+		recording_current(chunk->recording, chunk->stream, tsc, &switched);
+
+	for (int i = 0; i < MAX_MAPPINGS_AHEAD && tsc < MIN(switched, chunk->end_tsc);
+	     i++, tsc = until) {
+		if (view_locate(recording_task_view(chunk->recording, task, tsc, &until), address)
+			    .region)
+			return i ? tsc : 0;
+	}
+	return 0;
+}
+
 bool chunk_is_steady(const struct chunk *chunk)
 {
 	u64 until;
@@ -156,6 +173,7 @@ static void describe(struct chunk *chunk, const struct cutter *cutter, const str
 	chunk->pt.history = lead;
 	chunk->pt.offset = piece->offset + cutter->offset + lead;
 	chunk->pt.space_at = space_at;
+	chunk->pt.mapped_later = piece->task || cutter->recording->timeless ? NULL : mapped_later;
 	chunk->pt.tsc = chunk->end_tsc = piece->reference;
 	if (cutter->recording->timeless)
 		return;

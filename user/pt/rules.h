@@ -47,6 +47,9 @@ struct pt_chunk {
 	bool open;
 	/* The code at a time, never NULL, and until when it is the same. */
 	const struct space *(*space_at)(const struct pt_chunk *chunk, u64 tsc, u64 *until);
+	/* When the task of @tsc next maps @address, before it is switched out; or 0. May be NULL.
+	 */
+	u64 (*mapped_later)(const struct pt_chunk *chunk, u64 tsc, u64 address);
 
 	struct pt_flow flow;
 	u64 instructions, branches;

@@ -260,6 +260,25 @@ static bool never_ends(struct loop_check *check, u32 block, u32 max_loops)
 	return false;
 }
 
+/* Without MTC the clock can stand still while a program maps code and runs it. */
+static bool catch_up_with_mapping(struct pt_walker *w, const struct pt_block *block,
+				  struct walk_goal *goal)
+{
+	const struct pt_chunk *chunk = w->chunk;
+	u64 tsc;
+
+	if (w->rules->has_mtc || block->start.region || !chunk->mapped_later ||
+	    w->watch.until == UINT64_MAX)
+		return false;
+	tsc = chunk->mapped_later(chunk, w->watch.until - 1, block->start.offset);
+	if (!tsc)
+		return false;
+	walk_look_up_space(w, tsc);
+	if (goal && goal->type == GOAL_INSTRUCTION && !goal->at.region)
+		goal->at = w->space->locate(w->space, goal->at.offset);
+	return true;
+}
+
 struct pt_block *walk_run(struct pt_walker *w, struct walk_goal *goal)
 {
 	struct loop_check check = { 0 };
@@ -271,6 +290,8 @@ struct pt_block *walk_run(struct pt_walker *w, struct walk_goal *goal)
 		if (unlikely(goal) && at_goal(w, block, goal))
 			return block;
 		if (block->exit == PT_EXIT_NO_CODE) {
+			if (catch_up_with_mapping(w, block, goal))
+				continue;
 			walk_error(w, PT_ERROR_NO_CODE, walk_address(w), "no code here");
 			break;
 		}
