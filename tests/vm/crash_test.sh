@@ -41,7 +41,7 @@ survives_an_oops() {
 	start_recorder ptcap -a -S -m 256K -e intel_pt//k --no-embed -o oops.bin 2>summary
 	exits 137 crash fault
 	finish
-	grep 'snapshot: the kernel had an oops' summary
+	grep 'snapshot 1: the kernel had an oops' summary
 }
 
 guest() {
