@@ -116,4 +116,5 @@ fi
 scenario --name fault --kernel 6.1 "${DUMPED[@]}"
 scenario --name panic --kernel 6.12 "${DUMPED[@]}"
 scenario --name hang --kernel 6.1 "${DUMPED[@]}"
-scenario --name kdump --kernel 6.12 "${DUMPED[@]}" --memory 512M --append crashkernel=256M
+# A kernel at a random address may leave no room for the crash kernel.
+scenario --name kdump --kernel 6.12 "${DUMPED[@]}" --memory 512M --append 'crashkernel=256M nokaslr'

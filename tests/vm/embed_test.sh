@@ -5,10 +5,13 @@
 # shellcheck source=tests/vm/recorder.sh
 . "$(dirname "$0")/recorder.sh"
 
-# The build-id is left out of the second version, and the third takes its inode.
+# The build-id is left out of the second version, and the third takes its inode. The pauses let
+# the recorder see each version, however busy the host is.
 # shellcheck disable=SC2016
 CHANGES='
-cp "$BUILD/workloads/branches" program; ./program; cat server >program; ./program 50 1; cat busy >program; ./program </dev/null
+cp "$BUILD/workloads/branches" program; ./program; sleep 1
+cat server >program; ./program 50 1; sleep 1
+cat busy >program; ./program </dev/null; sleep 1
 echo overwritten >program
 cp "$BUILD/workloads/threads" "with spaces"; exec 5<"with spaces"; rm "with spaces"; /proc/self/fd/5
 unshare -m sh -c "mount -t tmpfs none hidden; cp $BUILD/workloads/turns hidden/; hidden/turns"
@@ -36,8 +39,9 @@ deleted_before_attaching() {
 	kill $!
 }
 
+# Moving a running task off CPU 0 is this thread's job.
 kernel_thread() {
-	record kthread -e intel_pt//k -p "$(pgrep -x rcu_preempt)" -- sh -c 'sleep 0.2; sleep 0.2'
+	record kthread -e intel_pt//k -p "$(pgrep -x migration/0)" -- taskset -c 0 taskset -c 1 true
 }
 
 guest() {
@@ -94,7 +98,7 @@ host() {
 		check "a pipe carries a deleted program" through_a_pipe
 		check "--no-embed leaves ordinary files out" only_the_kernel_is_embedded
 		check "a kernel thread decodes" decodes_alone kthread.bin
-		check "and has its name" grep -q '^rcu_preempt ' <(calls kthread.bin)
+		check "and has its name" grep -q '^migration/0 ' <(calls kthread.bin)
 	fi
 }
 
