@@ -50,7 +50,7 @@ static int dispatch(struct ptcap_session *session, unsigned int command, union a
 		ptcap_session_stop(session);
 		return 0;
 	case PTCAP_IOC_FLUSH:
-		ptcap_unit_service_all(session);
+		ptcap_unit_flush_all(session);
 		return 0;
 	case PTCAP_IOC_STATE:
 		ptcap_session_report(session, &arg->state);

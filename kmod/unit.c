@@ -226,6 +226,22 @@ void ptcap_unit_service_all(struct ptcap_session *session)
 	on_its_cpus(session, service_for);
 }
 
+static void flush_for(void *session)
+{
+	struct unit *unit = this_cpu_ptr(&units);
+
+	if (!held_by(unit, session))
+		return;
+	if (unit->ring->session->mode == PTCAP_MODE_RING)
+		unit->ring->fresh = true;
+	service(unit);
+}
+
+void ptcap_unit_flush_all(struct ptcap_session *session)
+{
+	on_its_cpus(session, flush_for);
+}
+
 static void arm_for(void *session)
 {
 	struct unit *unit = this_cpu_ptr(&units);

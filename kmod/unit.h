@@ -25,6 +25,8 @@ void ptcap_unit_detach(struct ptcap_ring *ring);
 /* These bring the hardware of all the session's CPUs into line with its state, and wait. */
 void ptcap_unit_arm_all(struct ptcap_session *session);
 void ptcap_unit_service_all(struct ptcap_session *session);
+/* The same, and rings that overwrite go on with a PSB. */
+void ptcap_unit_flush_all(struct ptcap_session *session);
 /* The same for one CPU, without waiting. */
 void ptcap_unit_kick(unsigned int cpu);
 

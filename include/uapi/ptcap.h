@@ -258,7 +258,10 @@ struct ptcap_state {
 #define PTCAP_IOC_START _IO(PTCAP_IOC_MAGIC, 0x43)
 /* Stops, or freezes, in any state. On return every head is final. */
 #define PTCAP_IOC_STOP _IO(PTCAP_IOC_MAGIC, 0x44)
-/* Brings every head up to date, and resumes streams that have room again. */
+/*
+ * Brings every head up to date, and resumes streams that have room again. In
+ * ring mode, each CPU's next output begins with a PSB.
+ */
 #define PTCAP_IOC_FLUSH _IO(PTCAP_IOC_MAGIC, 0x45)
 #define PTCAP_IOC_STATE _IOR(PTCAP_IOC_MAGIC, 0x46, struct ptcap_state)
 /* EBADF: not a perf event. EOPNOTSUPP: stream mode, or another kind of event. */

@@ -45,16 +45,12 @@ anonymous_memory() {
 	awk '$1 == "RssAnon:" { print $2 }' "/proc/$recorder/status"
 }
 
-# Mappings of a long path are the cheapest way to make sideband: here 1 MB, and then 10 MB.
 stays_flat() {
-	local deep early late
+	local early late
 
-	deep=$(printf '%0200d/' {1..15})
-	mkdir -p "$deep"
-	cp "$BUILD/workloads/churn" "$deep"
 	mkfifo rounds ended
 	exec 6<>rounds 7<>ended
-	steered flat -S -m 32K -- sh -c "while read n; do $deep/churn \$n; echo; done <&6 >&7"
+	steered flat -S -m 32K -- sh -c "while read n; do $(deep_churn) \$n; echo; done <&6 >&7"
 	echo 20 >&6 && read -r -u 7 && tell ping
 	early=$(anonymous_memory)
 	echo 180 >&6 && read -r -u 7 && tell ping

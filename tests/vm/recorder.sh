@@ -12,6 +12,17 @@ record() {
 	ptcap --driver=ptcap --no-embed -o "$name.bin" "$@" 2>"$name.err"
 }
 
+# Prints the path of a copy of churn. Mappings of a long path are the cheapest way to make
+# sideband: 1 MB for 20 processes.
+deep_churn() {
+	local deep
+
+	deep=$(printf '%0200d/' {1..15})
+	mkdir -p "$deep"
+	cp "$BUILD/workloads/churn" "$deep"
+	echo "$deep/churn"
+}
+
 hand_over() {
 	cp ./*.bin* "$OUT"
 }

@@ -37,6 +37,12 @@ counts_missed() {
 	grep -E '[0-9]+ triggers fired during a save' missed.err
 }
 
+# The server waits on one CPU while the other makes more sideband than is kept.
+on_a_quiet_cpu() {
+	record quiet -m 64K --trigger syscalls:sys_enter_clock_nanosleep -- taskset -c 0 \
+		sh -c "{ $(deep_churn) 40; echo; } | taskset -c 1 server 50 1 wait"
+}
+
 guest() {
 	insmod "$MODULE"
 	if [ "$1" = user ]; then
@@ -53,6 +59,7 @@ guest() {
 		check "a tracepoint" served tracepoint 2 1 --trigger syscalls:sys_enter_clock_nanosleep
 		check "a kernel function" served kernel 2 1 --trigger hrtimer_nanosleep@kernel
 		check "a slow kernel function" served kslow 2 600 --trigger-slow hrtimer_nanosleep@kernel:500ms
+		check "a trigger on a quiet CPU" on_a_quiet_cpu
 		check "an unknown name" refused 'did you mean cache_miss\?' \
 			ptcap --trigger cache_mis@server server 1 0
 	fi
@@ -97,6 +104,7 @@ host() {
 		check "no trigger before the delay" ends_in _exit late.bin
 		check "the later program's ends at the call" ends_at_the_call later.bin
 	else
+		check "the quiet CPU's snapshot holds its trigger" equal 1 "$(calls_of cache_miss quiet.bin)"
 		for name in tracepoint kernel kslow; do
 			check "$name: two files end in the sleep" files 2 ends_in_the_sleep $name.bin.*
 		done

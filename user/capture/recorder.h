@@ -56,6 +56,8 @@ struct recorder {
 
 	struct history history; /* kept in ring mode, and when rotating */
 	size_t prune_at;	/* a size of its log */
+	u64 psbs_asked;		/* the trace after this time starts with a PSB on every CPU */
+	bool history_cut;	/* by its limit, since the last snapshot */
 
 	u64 rearmed; /* the time at which the last snapshot was over */
 

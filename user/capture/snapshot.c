@@ -66,6 +66,27 @@ static void collect_copies(struct recorder *r)
 	buffer_free(&records);
 }
 
+/*
+ * A CPU that is rarely used would pin the history for ever, so its oldest trace gives way. Its
+ * newest needs a PSB that the history still explains, and only the module can be asked for one.
+ */
+static void limit_history(struct recorder *r, u64 limit)
+{
+	bool can_ask = r->options->ring_mode && source_is_module(&r->source) &&
+		       r->preamble.clock.zero_valid;
+
+	if (r->history.log.nr > limit) {
+		u64 middle = history_middle(&r->history);
+
+		history_forget(&r->history, can_ask ? MIN(middle, r->psbs_asked) : middle);
+		r->history_cut = true;
+	}
+	if (can_ask) {
+		r->psbs_asked = recorder_now(r);
+		module_flush(&r->source);
+	}
+}
+
 void snapshot_prune(struct recorder *r)
 {
 	u64 rings = r->source.ring_size * r->source.rings.nr;
@@ -76,9 +97,7 @@ void snapshot_prune(struct recorder *r)
 	if (r->history.log.nr < MAX(r->prune_at, step))
 		return;
 	forget_unneeded(r);
-	/* A CPU that is rarely used would pin the history for ever. Its oldest trace gives way. */
-	if (r->history.log.nr > MAX(MIN_HISTORY_LIMIT, 2 * rings))
-		history_forget(&r->history, history_middle(&r->history));
+	limit_history(r, MAX(MIN_HISTORY_LIMIT, 2 * rings));
 	r->prune_at = r->history.log.nr + MAX(step, r->history.log.nr / 4);
 }
 
@@ -168,7 +187,12 @@ static u64 find_starts(struct recorder *r, bool may_overlap)
 					   first_usable(r, ring, from, ring->head);
 		if (ring->tail < ring->head)
 			earliest = MIN(earliest, psb_time(r, ring, ring->tail, ring->head));
+		else if (r->history_cut && ring_first_psb(ring, from, ring->head) < ring->head)
+			r->notice(
+				"this snapshot lacks CPU %u, whose trace starts before the sideband that is kept; a larger -m keeps more",
+				ring->cpu);
 	}
+	r->history_cut = false;
 	return earliest;
 }
 
