@@ -125,13 +125,14 @@ static char *stamped_path(const char *base, struct rotation *rotation)
 	return path;
 }
 
-int output_publish_rotated(struct output *output, struct rotation *rotation, struct error *err)
+int output_publish_rotated(struct output *output, struct rotation *rotation, bool whole,
+			   struct error *err)
 {
 	char *path = stamped_path(output->path, rotation);
 	int ret = path && array_reserve(&rotation->paths, 1) ? take_name(output, path, err) :
 							       no_memory(err);
 
-	if (ret) {
+	if (ret || !whole) {
 		free(path);
 		return ret;
 	}

@@ -33,8 +33,9 @@ bool output_is_stdout(const char *path);
 /* Gives the file its name. What had that name is kept as PATH.old. */
 int output_publish(struct output *output, struct error *err);
 
-/* Names the file PATH.TIMESTAMP instead, and deletes the files that are now too many. */
-int output_publish_rotated(struct output *output, struct rotation *rotation, struct error *err);
+/* Names the file PATH.TIMESTAMP instead. If it is @whole, deletes the files that are too many. */
+int output_publish_rotated(struct output *output, struct rotation *rotation, bool whole,
+			   struct error *err);
 void rotation_free(struct rotation *rotation);
 
 /*

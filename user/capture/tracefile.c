@@ -199,7 +199,7 @@ int tracefile_finish(struct tracefile *file, struct rotation *rotation, struct e
 	buffer_u64(&features[FEATURE_SAMPLE_TIME], file->last_time);
 	ret = writer_finish(&file->writer, err) ?: ret;
 	if (rotation)
-		ret = output_publish_rotated(&file->output, rotation, err) ?: ret;
+		ret = output_publish_rotated(&file->output, rotation, !ret, err) ?: ret;
 	return ret;
 }
 
