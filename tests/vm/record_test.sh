@@ -25,6 +25,19 @@ keeps_old_output() {
 	equal 'precious 600' "$(cat kept.bin.old) $(stat -c %a kept.bin)"
 }
 
+fails_before_the_command() {
+	echo precious >blocked.out
+	mkdir blocked.out.old
+	refused 'cannot rename' ptcap --no-embed -o blocked.out -- touch ran
+	[ ! -e ran ]
+	rmdir blocked.out.old
+	echo older >blocked.out.old
+	exits 127 ptcap --no-embed -o blocked.out -- no-such-command
+	equal 'precious older' "$(cat blocked.out* | xargs)"
+	ptcap --no-embed -o blocked.out -- true
+	equal 'blocked.out blocked.out.old precious' "$(echo blocked.out*) $(cat blocked.out.old)"
+}
+
 without_rights() {
 	refused 'run as root' setpriv --reuid 65534 --regid 65534 --clear-groups ptcap -o /dev/null true
 }
@@ -44,6 +57,8 @@ guest() {
 		check "names missing rights" without_rights
 		check "names a missing CPU" refused 'CPU 9 is not online' ptcap -C 9
 		check "names a missing process" refused 'no process 99999' ptcap -p 99999
+	else
+		check "a failed start runs nothing and changes nothing" fails_before_the_command
 	fi
 	hand_over
 }

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/size.h"
+#include "image/search.h"
 
 #define MAX_RESERVE (64 * MIB)
 #define RESERVE_SHARE 8 /* of a small disk */
@@ -83,22 +84,67 @@ static int take_name(struct output *output, const char *path, struct error *err)
 	return 0;
 }
 
+static int move(struct output *output, const char *from, const char *to, struct error *err)
+{
+	struct output_move done = { strdup(from), strdup(to) };
+	int ret = done.from && done.to && array_reserve(&output->moves, 1) ? 0 : no_memory(err);
+
+	if (!ret && rename(from, to))
+		ret = failure(err, errno, "cannot rename %s to %s: %m", from, to);
+	if (ret) {
+		free(done.from);
+		free(done.to);
+		return ret;
+	}
+	output->moves.at[output->moves.nr++] = done;
+	return 0;
+}
+
+static void end_moves(struct output *output, bool undo)
+{
+	while (output->moves.nr) {
+		struct output_move *last = &output->moves.at[--output->moves.nr];
+
+		/* After a failure, the next would overwrite what could not be moved back. */
+		undo = undo && !rename(last->to, last->from);
+		free(last->from);
+		free(last->to);
+	}
+}
+
+/* Where the file that publishing destroys waits until that is confirmed. */
+static struct path aside(const struct output *output)
+{
+	return path_printf("%s~", output->temporary);
+}
+
 int output_publish(struct output *output, struct error *err)
 {
+	struct path old = path_printf("%s.old", output->path);
 	struct stat status;
-	char *old;
+	const char *doomed;
+	bool keep;
 	int ret = 0;
 
 	if (!output->temporary)
 		return 0;
-	if (!lstat(output->path, &status) && status.st_size) {
-		if (asprintf(&old, "%s.old", output->path) < 0)
-			return no_memory(err);
-		if (rename(output->path, old))
-			ret = failure(err, errno, "cannot keep %s as %s: %m", output->path, old);
-		free(old);
-	}
-	return ret ?: take_name(output, output->path, err);
+	keep = !lstat(output->path, &status) && status.st_size;
+	doomed = keep ? old.text : output->path;
+	if (!lstat(doomed, &status) && !S_ISDIR(status.st_mode))
+		ret = move(output, doomed, aside(output).text, err);
+	if (!ret && keep)
+		ret = move(output, output->path, old.text, err);
+	return ret ?: move(output, output->temporary, output->path, err);
+}
+
+void output_confirm(struct output *output)
+{
+	if (!output->moves.nr)
+		return;
+	unlink(aside(output).text);
+	end_moves(output, false);
+	free(output->temporary);
+	output->temporary = NULL;
 }
 
 /* perf's form: the local date and time to a hundredth of a second. Never one that is taken. */
@@ -194,6 +240,8 @@ int output_close(struct output *output, bool keep, struct error *err)
 {
 	int ret = 0;
 
+	end_moves(output, true);
+	free(output->moves.at);
 	if (output->fd >= 0 && output->temporary && !keep)
 		unlink(output->temporary);
 	if (output->fd >= 0 && close(output->fd))

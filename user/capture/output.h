@@ -9,12 +9,17 @@
 #include "base/array.h"
 #include "base/error.h"
 
+struct output_move {
+	char *from, *to;
+};
+
 struct output {
 	int fd;
 	bool pipe; /* or anything else that is not a regular file */
 	char *path;
 	char *temporary;	/* NULL once it is published */
 	u64 checked_size, room; /* the disk had that much room when the file was that large */
+	ARRAY(struct output_move) moves; /* of output_publish(), until it is confirmed */
 };
 
 /* The files that rotation has published, oldest first. */
@@ -30,8 +35,12 @@ int output_open(struct output *output, const char *path, struct error *err);
 /* True if @path, as given to output_open(), leads to our standard output. */
 bool output_is_stdout(const char *path);
 
-/* Gives the file its name. What had that name is kept as PATH.old. */
+/*
+ * Gives the file its name. What had that name is kept as PATH.old. Until output_confirm(), closing
+ * puts everything back.
+ */
 int output_publish(struct output *output, struct error *err);
+void output_confirm(struct output *output);
 
 /* Names the file PATH.TIMESTAMP instead. If it is @whole, deletes the files that are too many. */
 int output_publish_rotated(struct output *output, struct rotation *rotation, bool whole,

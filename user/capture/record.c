@@ -184,6 +184,9 @@ static int start(struct recorder *r, struct error *err)
 		      describe_targets(r, &r->batch, err) ?:
 		      drain_batch(r, err)		  ?:
 							    module_start(&r->source, err);
+	/* Once the command runs, nothing is left that can fail the start. */
+	if (!ret && !r->options->rotate)
+		ret = output_publish(&r->file->output, err);
 	if (ret)
 		return ret;
 	set_urgent(true);
@@ -192,8 +195,8 @@ static int start(struct recorder *r, struct error *err)
 	if (r->tracing)
 		events_set_tracing(&r->events, true, true);
 	ret = launch(r, err);
-	if (!ret && !r->options->rotate)
-		ret = output_publish(&r->file->output, err);
+	if (!ret)
+		output_confirm(&r->file->output);
 	r->totals->started = !ret;
 	return ret;
 }
