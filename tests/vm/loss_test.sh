@@ -41,6 +41,21 @@ lose_sideband() {
 	grep 'sideband records were lost' summary
 }
 
+# The recorder wakes only once the command has gone, so no later record brings the news.
+lose_the_last_sideband() {
+	local recorder
+
+	# shellcheck disable=SC2016
+	taskset -c 0 ptcap -m 4K,4M --no-embed -o last.bin -- sh -c \
+		'kill -STOP $PPID; "$0"; echo $$ >shell' "$BUILD/workloads/turns" 2>summary &
+	recorder=$!
+	eventually test -s shell
+	eventually grep -q '^State:.Z' "/proc/$(<shell)/status"
+	kill -CONT "$recorder"
+	wait "$recorder"
+	grep 'sideband records were lost' summary
+}
+
 stop_filter_is_no_loss() {
 	taskset -c 0 ptcap --no-embed -o stopped.bin --filter "tracestop spin @ $BUILD/workloads/turns" -- \
 		"$BUILD/workloads/turns" again >ran 2>summary
@@ -55,6 +70,7 @@ guest() {
 	check "a stalled reader reports gaps" stall_reader stalled.bin
 	check "a reader keeps up beside five busy tasks" keeps_up
 	check "lost sideband is reported" lose_sideband
+	check "so it is at the very end" lose_the_last_sideband
 	check "a stop filter ends the trace, not the command" stop_filter_is_no_loss
 	pt-model drop-pmi
 	check "gaps are found without PMIs too" stall_reader no-pmi.bin

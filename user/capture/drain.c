@@ -277,6 +277,24 @@ int drain_batch(struct recorder *r, struct error *err)
 	return ret;
 }
 
+/* The kernel logs a loss ahead of the next record, and at the end there is none. */
+int drain_last_loss(struct recorder *r, u64 lost, struct error *err)
+{
+	struct record_lost record = { .header.type = PERF_RECORD_LOST,
+				      .id = r->events.described.at[0].ids.at[0],
+				      .lost = lost - r->totals->lost_records };
+	struct record_trailer trailer = { .pid = -1,
+					  .tid = -1,
+					  .time = r->file->last_time,
+					  .cpu = r->source.rings.at[0].cpu,
+					  .id = record.id };
+
+	if (lost <= r->totals->lost_records)
+		return 0;
+	record_add(&r->batch, &record, sizeof(record), NULL, &trailer);
+	return drain_batch(r, err);
+}
+
 int drain_round(struct recorder *r, struct error *err)
 {
 	size_t streams = r->options->ring_mode ? 0 : r->source.rings.nr;

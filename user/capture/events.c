@@ -130,6 +130,18 @@ static bool plan_all(struct events *events, const struct record_options *options
 	return ok;
 }
 
+/* Before Linux 6.0 an event cannot count the records that it loses. */
+static int open_counting_loss(struct perf_event_attr attr, const char *name, pid_t tid, u32 cpu,
+			      struct error *err)
+{
+	int fd;
+
+	attr.read_format = PERF_FORMAT_LOST;
+	fd = sideband_open(&attr, name, tid, (int)cpu, err);
+	attr.read_format = 0;
+	return fd == -EINVAL ? sideband_open(&attr, name, tid, (int)cpu, err) : fd;
+}
+
 static int open_one(struct events *events, u32 event, pid_t tid, u32 cpu, struct error *err)
 {
 	struct writer_event *described = &events->described.at[event];
@@ -141,7 +153,7 @@ static int open_one(struct events *events, u32 event, pid_t tid, u32 cpu, struct
 
 	if (!array_reserve(&events->fds, 1) || !array_reserve(&described->ids, 1))
 		return no_memory(err);
-	fd = sideband_open(&events->plans.at[event].attr, described->name, tid, (int)cpu, err);
+	fd = open_counting_loss(events->plans.at[event].attr, described->name, tid, cpu, err);
 	if (fd < 0)
 		return fd;
 	events->fds.at[events->fds.nr++] = (struct event_fd){ fd, event, cpu };
@@ -331,6 +343,16 @@ bool events_admit(struct events *events, const struct perf_event_header *sample)
 		break;
 	}
 	return true;
+}
+
+u64 events_lost(const struct events *events)
+{
+	u64 lost = 0, values[2];
+
+	for (size_t i = 0; i < events->fds.nr; i++)
+		if (read(events->fds.at[i].fd, values, sizeof(values)) == sizeof(values))
+			lost += values[1];
+	return lost;
 }
 
 void events_hung_up(struct events *events, struct sideband_ring *ring)

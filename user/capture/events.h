@@ -60,6 +60,9 @@ void events_switch_trace(struct events *events, u32 cpu, bool on);
 /* Counts a tracepoint's sample. False if that tracepoint has had its share. */
 bool events_admit(struct events *events, const struct perf_event_header *sample);
 
+/* How many records have found their ring full so far. 0 where the kernel does not count them. */
+u64 events_lost(const struct events *events);
+
 /* The event that @ring is polled through has no thread left: moves on to one that may. */
 void events_hung_up(struct events *events, struct sideband_ring *ring);
 bool events_have_threads(const struct events *events);

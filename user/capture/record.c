@@ -217,10 +217,12 @@ static bool wants_last_snapshot(const struct recorder *r)
 static int stop(struct recorder *r, bool can_take, struct error *err)
 {
 	int ret = 0;
+	u64 lost;
 
 	module_stop(&r->source);
 	r->tracing = false;
 	events_set_tracing(&r->events, false, false);
+	lost = events_lost(&r->events);
 	set_urgent(false);
 	loads_stop(&r->loads);
 	r->totals->duration = monotonic_ns() - r->start;
@@ -228,6 +230,8 @@ static int stop(struct recorder *r, bool can_take, struct error *err)
 		ret = drain_round(r, err);
 	else if (can_take && wants_last_snapshot(r))
 		ret = snapshot_take(r, err);
+	if (can_take && !ret)
+		ret = drain_last_loss(r, lost, err);
 	r->totals->missed_triggers = module_state(&r->source).missed_triggers;
 	/* Rotation leaves no file without a snapshot in it. */
 	if (r->file && !(r->options->rotate && r->file->fresh))

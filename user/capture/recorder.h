@@ -77,6 +77,8 @@ int recorder_loop(struct recorder *r, struct error *err);
 
 /* drain.c: moves what the rings hold to the file; in ring mode, the sideband to the history. */
 int drain_round(struct recorder *r, struct error *err);
+/* After the last round: accounts for those of all the @lost records that no ring has told of. */
+int drain_last_loss(struct recorder *r, u64 lost, struct error *err);
 /* Takes in r->batch. */
 int drain_batch(struct recorder *r, struct error *err);
 /* These two write nothing past --max-size or into the disk's reserve, and then end the recording.
