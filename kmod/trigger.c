@@ -15,13 +15,20 @@
 
 #define CALL_BITS 10
 #define CALL_PROBES 8
+#define CALL_LEVELS 4U
+
+struct level {
+	unsigned long sp;
+	u64 start_ns;
+};
 
 /* A thread between its ENTRY and its RETURN. Only that thread touches it, unless all are taken. */
 struct call {
 	int thread; /* 0 if free */
 	unsigned int depth;
-	unsigned long sp;
-	u64 start_ns;
+	bool overflowed; /* so some calls are in no level */
+	/* A call that was left by an exception looks like recursion, so each level has a clock. */
+	struct level levels[CALL_LEVELS];
 };
 
 struct ptcap_triggers {
@@ -80,7 +87,7 @@ static struct call *new_call(struct ptcap_triggers *triggers, int thread)
 
 		if (!cmpxchg(&call->thread, 0, thread))
 			return call;
-		if (call->start_ns < oldest->start_ns)
+		if (call->levels[0].start_ns < oldest->levels[0].start_ns)
 			oldest = call;
 	}
 	/* Most likely its thread has exited without returning. */
@@ -93,35 +100,45 @@ static void on_hit(struct perf_event *event, struct perf_sample_data *data, stru
 	count_hit(event->overflow_handler_context, 0);
 }
 
+/* Drops the levels that the stack has left, seen or not: by a tail call, longjmp or exception. */
+static unsigned int unwind(const struct call *call, unsigned int depth, unsigned long sp)
+{
+	while (depth && call->levels[depth - 1].sp <= sp)
+		depth--;
+	return depth;
+}
+
 static void on_entry(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
 {
 	struct ptcap_triggers *triggers = event->overflow_handler_context;
 	struct call *call = find_call(triggers, this_thread());
+	unsigned int depth = call ? unwind(call, READ_ONCE(call->depth), regs->sp) : 0;
 
-	/* If the stack is no deeper, the last call left unseen: by a tail call or a longjmp. */
-	if (call && regs->sp < call->sp) {
-		call->depth++;
-		return;
-	}
 	if (!call)
 		call = new_call(triggers, this_thread());
-	call->depth = 1;
-	call->sp = regs->sp;
-	call->start_ns = ktime_get_mono_fast_ns();
+	call->overflowed = depth && (call->overflowed || depth == CALL_LEVELS);
+	depth = min(depth, CALL_LEVELS - 1);
+	call->levels[depth] = (struct level){ regs->sp, ktime_get_mono_fast_ns() };
+	WRITE_ONCE(call->depth, depth + 1);
 }
 
 static void on_return(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
 {
 	struct ptcap_triggers *triggers = event->overflow_handler_context;
 	struct call *call = find_call(triggers, this_thread());
+	unsigned int depth = call ? READ_ONCE(call->depth) : 0;
 	s64 duration_ns;
 
-	if (!call || --call->depth)
+	if (!depth || (call->overflowed && regs->sp < call->levels[depth - 1].sp))
 		return;
+	depth = unwind(call, depth - 1, regs->sp);
 	/* The fast clock can step back a little. */
-	duration_ns = max_t(s64, ktime_get_mono_fast_ns() - call->start_ns, 0);
-	/* The slot's next owner takes it with cmpxchg(). */
-	smp_store_release(&call->thread, 0);
+	duration_ns = max_t(s64, ktime_get_mono_fast_ns() - call->levels[depth].start_ns, 0);
+	WRITE_ONCE(call->depth, depth);
+	if (!depth) {
+		/* The slot's next owner takes it with cmpxchg(). */
+		smp_store_release(&call->thread, 0);
+	}
 	if (duration_ns >= READ_ONCE(triggers->min_duration_ns))
 		count_hit(triggers, duration_ns);
 }
@@ -193,6 +210,29 @@ static int need_triggers(struct ptcap_session *session)
 	return 0;
 }
 
+/* Its task has exited or called exec, and so has every task that inherited it. */
+static bool is_spent(struct perf_event *event)
+{
+	bool spent;
+
+	if (READ_ONCE(event->state) > PERF_EVENT_STATE_EXIT)
+		return false;
+	mutex_lock(&event->child_mutex);
+	spent = list_empty(&event->child_list);
+	mutex_unlock(&event->child_mutex);
+	return spent;
+}
+
+static void release_spent(struct ptcap_triggers *triggers)
+{
+	for (unsigned int i = triggers->nr_events; i--;) {
+		if (is_spent(triggers->events[i])) {
+			perf_event_release_kernel(triggers->events[i]);
+			triggers->events[i] = triggers->events[--triggers->nr_events];
+		}
+	}
+}
+
 int ptcap_triggers_add(struct ptcap_session *session, const struct ptcap_trigger *arg)
 {
 	struct perf_event *twin = ERR_PTR(-EBADF);
@@ -206,6 +246,7 @@ int ptcap_triggers_add(struct ptcap_session *session, const struct ptcap_trigger
 	if (err)
 		return err;
 	triggers = session->triggers;
+	release_spent(triggers);
 	if (triggers->nr_events == PTCAP_MAX_TRIGGERS)
 		return -E2BIG;
 

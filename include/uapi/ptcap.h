@@ -190,6 +190,7 @@ enum ptcap_trigger_role {
 	PTCAP_TRIGGER_RETURN = 3, /* a hit if min_duration_ns have passed since */
 };
 
+/* At one time: a twin whose tasks have all gone makes room for another. */
 #define PTCAP_MAX_TRIGGERS 4096
 
 struct ptcap_trigger {
@@ -202,7 +203,7 @@ struct ptcap_trigger {
 struct ptcap_trigger_policy {
 	__u64 delay_ns;	       /* hits before this has passed are not counted */
 	__u64 skip_hits;       /* so many counted hits pass before one freezes */
-	__u64 min_duration_ns; /* from a thread's outermost ENTRY to its RETURN */
+	__u64 min_duration_ns; /* from an ENTRY to its RETURN, paired by the stack */
 	__u64 reserved;
 };
 

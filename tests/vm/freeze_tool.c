@@ -2,6 +2,7 @@
 /* Triggers, as the device offers them. */
 #include <linux/hw_breakpoint.h>
 #include <poll.h>
+#include <sys/wait.h>
 
 #include "support/session.h"
 
@@ -122,6 +123,59 @@ static void a_slow_call_freezes_at_its_own_return(void **state __maybe_unused)
 	session_close(&session);
 }
 
+__attribute__((noinline)) static void call_below(int frames, useconds_t sleep)
+{
+	if (frames)
+		call_below(frames - 1, sleep);
+	else if (sleep)
+		call(sleep, false);
+	else
+		enter();
+	asm volatile("");
+}
+
+static void calls_that_never_return_hide_no_later_one(void **state __maybe_unused)
+{
+	struct session session = session_start(PTCAP_MODE_RING, RING, 0);
+
+	assert_int_equal(add_trigger(&session, enter, PTCAP_TRIGGER_ENTRY), 0);
+	assert_int_equal(add_trigger(&session, leave, PTCAP_TRIGGER_RETURN), 0);
+	set_policy(&session, (struct ptcap_trigger_policy){ .min_duration_ns = NSEC_PER_MSEC });
+	for (int frames = 0; frames < 8; frames++) {
+		call_below(frames, 0);
+		call_below(frames + 1, 2000);
+		assert_int_equal(session_state(&session).hits, frames + 1);
+	}
+	session_close(&session);
+}
+
+static void triggers_of_exited_tasks_make_room(void **state __maybe_unused)
+{
+	struct session session = session_start(PTCAP_MODE_RING, RING, 0);
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.size = sizeof(attr),
+					.config = PERF_COUNT_SW_DUMMY,
+					.disabled = 1 };
+
+	for (int added = 0; added <= PTCAP_MAX_TRIGGERS;) {
+		struct ptcap_trigger trigger = { .role = PTCAP_TRIGGER_HIT };
+		pid_t child = fork();
+		int refused = 0;
+
+		if (!child)
+			_exit(pause());
+		assert_return_code(child, errno);
+		trigger.perf_fd = open_event(&attr, child, -1);
+		for (int i = 0; i < 128; i++, added++)
+			refused += ioctl(session.fd, PTCAP_IOC_ADD_TRIGGER, &trigger) != 0;
+		close(trigger.perf_fd);
+		kill(child, SIGKILL);
+		waitpid(child, NULL, 0);
+		assert_int_equal(refused, 0);
+	}
+	session_close(&session);
+}
+
 static void wrong_triggers_are_refused(void **state __maybe_unused)
 {
 	struct session session = session_start(PTCAP_MODE_RING, RING, 0);
@@ -151,6 +205,8 @@ int main(void)
 		cmocka_unit_test(the_ring_ends_at_the_nth_hit),
 		cmocka_unit_test(hits_wait_for_the_delay_and_for_a_gate),
 		cmocka_unit_test(a_slow_call_freezes_at_its_own_return),
+		cmocka_unit_test(calls_that_never_return_hide_no_later_one),
+		cmocka_unit_test(triggers_of_exited_tasks_make_room),
 		cmocka_unit_test(wrong_triggers_are_refused),
 	};
 
