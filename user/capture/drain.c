@@ -307,6 +307,8 @@ int drain_round(struct recorder *r, struct error *err)
 			return no_memory(err);
 	for (size_t i = 0; i < r->events.nr_rings; i++)
 		sideband_read(&r->events.rings[i], &r->batch);
+	if (r->events.may_echo)
+		records_drop_echoes(&r->batch);
 	records_sort(&r->batch);
 
 	r->round_due = false;

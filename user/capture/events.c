@@ -223,6 +223,7 @@ static int attach_pass(struct events *events, const struct record_options *optio
 	for (size_t i = 0; !ret && i < found.nr; i++) {
 		if (pid_list_has(&events->threads, found.at[i]))
 			continue;
+		events->may_echo |= !first;
 		ret = open_on(events, found.at[i], !first, err);
 		if (!ret || ret == -ESRCH)
 			ret = array_push(&events->threads, found.at[i]) ? 0 : no_memory(err);

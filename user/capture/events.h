@@ -40,6 +40,7 @@ struct events {
 	struct sideband_ring *rings; /* by CPU, then by urgency */
 	size_t nr_rings;
 	enum pt_switches switches;
+	bool may_echo; /* a thread born during the attach may have inherited events, and its own */
 };
 
 /*

@@ -123,6 +123,47 @@ void sideband_unmap(struct sideband_ring *ring)
 	ring->page = NULL;
 }
 
+static bool same_between(const void *a, const void *b, size_t from, size_t to)
+{
+	return !memcmp((const u8 *)a + from, (const u8 *)b + from, to - from);
+}
+
+/* Each event puts in its own id and reads the clock anew. All else is the same. */
+static bool is_echo(const struct perf_event_header *a, const struct perf_event_header *b)
+{
+	const struct record_trailer *first = record_trailer(a), *second = record_trailer(b);
+	bool has_time = a->type == PERF_RECORD_FORK || a->type == PERF_RECORD_EXIT;
+
+	if (!same_between(a, b, 0, sizeof(*a)) || a->type == PERF_RECORD_LOST)
+		return false;
+	if (a->type == PERF_RECORD_SAMPLE)
+		return load64(a + 1) != load64(b + 1) &&
+		       same_between(a, b, offsetof(struct record_sample, ip),
+				    offsetof(struct record_sample, time)) &&
+		       same_between(a, b, sizeof(struct record_sample), a->size);
+	return first->id != second->id && first->tid == second->tid && first->cpu == second->cpu &&
+	       same_between(a, b, 0,
+			    has_time ? offsetof(struct record_task, time) :
+				       a->size - sizeof(*first));
+}
+
+void records_drop_echoes(struct buffer *records)
+{
+	size_t kept = 0, last = 0;
+
+	if (records->failed)
+		return;
+	for (size_t at = 0, size; at < records->nr; at += size) {
+		size = record_at(records, at)->size;
+		if (kept && is_echo(record_at(records, last), record_at(records, at)))
+			continue;
+		memmove(records->at + kept, records->at + at, size);
+		last = kept;
+		kept += size;
+	}
+	records->nr = kept;
+}
+
 struct sort_key {
 	u64 time;
 	size_t offset;

@@ -64,6 +64,9 @@ static inline struct perf_event_header *record_at(const struct buffer *records, 
 	return (struct perf_event_header *)(records->at + offset);
 }
 
+/* Of records in ring order: drops those in which a second event repeats the one before. */
+void records_drop_echoes(struct buffer *records);
+
 /* Puts the records in order of time, and otherwise keeps their order. */
 void records_sort(struct buffer *records);
 
