@@ -38,6 +38,22 @@ fails_before_the_command() {
 	equal 'blocked.out blocked.out.old precious' "$(echo blocked.out*) $(cat blocked.out.old)"
 }
 
+# Nobody reads the pipe. Once the recording runs, another writer fills it.
+ends_at_a_full_pipe() {
+	local sleeper
+
+	mkfifo unread
+	exec 6<>unread
+	sleep 600 &
+	sleeper=$!
+	steered piped -p "$sleeper" -o unread
+	exits 1 dd if=/dev/zero of=unread bs=4096 oflag=nonblock
+	kill -TERM "$recorder"
+	exits 1 wait "$recorder"
+	kill "$sleeper"
+	grep 'cut short' piped.err
+}
+
 without_rights() {
 	refused 'run as root' setpriv --reuid 65534 --regid 65534 --clear-groups ptcap -o /dev/null true
 }
@@ -59,6 +75,7 @@ guest() {
 		check "names a missing process" refused 'no process 99999' ptcap -p 99999
 	else
 		check "a failed start runs nothing and changes nothing" fails_before_the_command
+		check "a signal ends the wait for a full pipe" ends_at_a_full_pipe
 	fi
 	hand_over
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -46,6 +47,9 @@ static int open_pipe(struct output *output, const char *path, struct error *err)
 			output->path);
 	/* A deep pipe rides out the reader's pauses. It works at any depth. */
 	fcntl(output->fd, F_SETPIPE_SZ, MIB);
+	/* Our signals are blocked, so they would not end a write that waits. */
+	output->was_blocking = !(fcntl(output->fd, F_GETFL) & O_NONBLOCK);
+	ioctl(output->fd, FIONBIO, &(int){ 1 });
 	return 0;
 }
 
@@ -240,6 +244,8 @@ int output_close(struct output *output, bool keep, struct error *err)
 {
 	int ret = 0;
 
+	if (output->was_blocking)
+		ioctl(output->fd, FIONBIO, &(int){ 0 });
 	end_moves(output, true);
 	free(output->moves.at);
 	if (output->fd >= 0 && output->temporary && !keep)

@@ -15,7 +15,8 @@ struct output_move {
 
 struct output {
 	int fd;
-	bool pipe; /* or anything else that is not a regular file */
+	bool pipe;	   /* or anything else that is not a regular file */
+	bool was_blocking; /* and must be again, since others may share it */
 	char *path;
 	char *temporary;	/* NULL once it is published */
 	u64 checked_size, room; /* the disk had that much room when the file was that large */

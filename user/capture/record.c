@@ -169,6 +169,25 @@ static void copy_kernel(struct recorder *r)
 	kcore_copy_all(&r->kcore, &r->preamble.kernel_mappings);
 }
 
+static bool is_interrupted(const void *recorder)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	return ((const struct recorder *)recorder)->ending == END_SIGNAL ||
+	       sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+	       sigismember(&pending, SIGHUP);
+}
+
+static int begin_file(struct recorder *r, struct error *err)
+{
+	int ret = tracefile_begin(r->file, &r->preamble, err);
+
+	r->file->writer.gives_up = is_interrupted;
+	r->file->writer.context = r;
+	return ret;
+}
+
 static int start(struct recorder *r, struct error *err)
 {
 	int ret;
@@ -180,7 +199,7 @@ static int start(struct recorder *r, struct error *err)
 	events_enable_sideband(&r->events, true);
 	if (r->options->event.kernel)
 		copy_kernel(r);
-	ret = tracefile_begin(r->file, &r->preamble, err) ?:
+	ret = begin_file(r, err)			  ?:
 		      describe_targets(r, &r->batch, err) ?:
 		      drain_batch(r, err)		  ?:
 							    module_start(&r->source, err);

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "perfdata/writer.h"
 
+#include <poll.h>
 #include <unistd.h>
+
+#define PATIENCE_MS 3000
 
 static size_t padding(size_t size)
 {
@@ -20,6 +23,12 @@ static int hold(struct writer *writer, const struct iovec *iov, int nr, struct e
 	return writer->held.failed ? no_memory(err) : 0;
 }
 
+static void await_reader(struct writer *writer)
+{
+	if (!poll(&(struct pollfd){ writer->fd, POLLOUT, 0 }, 1, PATIENCE_MS) && writer->gives_up)
+		writer->given_up = writer->gives_up(writer->context);
+}
+
 /* All or nothing, where the file can be cut back. Uses up @iov. */
 static int append(struct writer *writer, struct iovec *iov, int nr, struct error *err)
 {
@@ -28,9 +37,17 @@ static int append(struct writer *writer, struct iovec *iov, int nr, struct error
 	if (writer->holding)
 		return hold(writer, iov, nr, err);
 	while (nr) {
-		ssize_t done = writer->pipe ? writev(writer->fd, iov, nr) :
-					      pwritev(writer->fd, iov, nr, (off_t)end);
+		ssize_t done;
 
+		if (writer->given_up)
+			return failure(err, EINTR, "%s is cut short: its reader was not reading",
+				       writer->path);
+		done = writer->pipe ? writev(writer->fd, iov, nr) :
+				      pwritev(writer->fd, iov, nr, (off_t)end);
+		if (done < 0 && errno == EAGAIN) {
+			await_reader(writer);
+			continue;
+		}
 		if (done < 0 && errno == EINTR)
 			continue;
 		if (done < 0) {

@@ -28,6 +28,10 @@ struct writer {
 	struct buffer features[PERFDATA_FEATURE_BITS];
 	bool holding; /* while set, what is written waits in @held */
 	struct buffer held;
+	/* Asked each time a non-blocking @fd has taken nothing for some seconds. May be NULL. */
+	bool (*gives_up)(const void *context);
+	const void *context;
+	bool given_up;
 };
 
 /* Writes the header and attributes, and prepares FEATURE_EVENT_DESC. @fd is at its start. */
