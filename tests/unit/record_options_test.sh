@@ -33,6 +33,9 @@ no term 'cycles'|-e intel_pt/cycles/u true
 'fast' is not ptcap or perf|--driver fast true
 the times must rise|-D 30-40,10-20 true
 needs --control|-D -1 true
+--control: expected fifo:CTL|--control ctl true
+--control: expected fifo:CTL|--control fifo:ctl, true
+--control: expected fifo:CTL|--control fd:3,four true
 is not FUNCTION:TIME|--trigger-slow ns::serve true
 needs --trigger|--trigger-after 5 true
 triggers need the ptcap module|--driver=perf --trigger main true

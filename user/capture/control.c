@@ -31,13 +31,24 @@ static int take_fd(const char *text, struct error *err)
 	return fd < 0 ? failure(err, errno, "descriptor %s is not open", text) : fd;
 }
 
+int control_check(char *spec, struct error *err)
+{
+	const char *kind = strsep(&spec, ":");
+	bool numbers = !strcmp(kind, "fd"), ok = spec && (numbers || !strcmp(kind, "fifo"));
+	const char *ends[2] = { strsep(&spec, ",") };
+	u64 number;
+
+	ends[1] = spec;
+	for (int i = 0; ok && i < 2 && ends[i]; i++)
+		ok = numbers ? !parse_count(ends[i], INT32_MAX, &number, err) : *ends[i];
+	return ok ? 0 : failure(err, EINVAL, "expected fifo:CTL[,ACK] or fd:CTL[,ACK]");
+}
+
 static int open_ends(struct control *control, char *spec, struct error *err)
 {
 	const char *kind = strsep(&spec, ":"), *first = strsep(&spec, ",");
 	int (*open_end)(const char *, struct error *) = strcmp(kind, "fd") ? open_fifo : take_fd;
 
-	if (!first || (strcmp(kind, "fd") != 0 && strcmp(kind, "fifo") != 0))
-		return failure(err, EINVAL, "expected fifo:CTL[,ACK] or fd:CTL[,ACK]");
 	control->fd = open_end(first, err);
 	if (control->fd < 0 || !spec)
 		return MIN(control->fd, 0);

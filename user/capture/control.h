@@ -22,7 +22,10 @@ struct control {
 	char line[256];
 };
 
-/* @spec is "fifo:CTL[,ACK]", "fd:CTL[,ACK]" or NULL. Close it even after a failure. */
+/* Whether @spec, which it cuts up, is "fifo:CTL[,ACK]" or "fd:CTL[,ACK]". */
+int control_check(char *spec, struct error *err);
+
+/* @spec has passed control_check(), or is NULL. Close it even after a failure. */
 int control_open(struct control *control, const char *spec, struct error *err);
 
 /* Does not block. The command's text stays in control->line until the next call. */

@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <stdio.h>
 
+#include "capture/control.h"
 #include "capture/terms.h"
 
 const char record_usage[] =
@@ -278,6 +279,9 @@ static int take_value(int option, char *text, struct record_options *options, st
 		return parse_large_size(text, 1, &options->max_size, err);
 	case OPT_MAX_EVENTS:
 		return parse_positive(text, &options->max_events, err);
+	case OPT_CONTROL:
+		options->control = optarg;
+		return control_check(text, err);
 	case OPT_DRIVER:
 		return parse_driver(text, options, err);
 	case OPT_TRIGGER:
@@ -318,9 +322,6 @@ static bool take_plain(int option, struct command_line *line)
 		break;
 	case 'V':
 		line->action = ACTION_VERSION;
-		break;
-	case OPT_CONTROL:
-		options->control = optarg;
 		break;
 	case OPT_NO_EMBED:
 		options->no_embed = true;
