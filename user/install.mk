@@ -3,10 +3,12 @@
 PREFIX ?= /usr/local
 INSTALL ?= install
 DKMS ?= dkms
+DKMS_SOURCE_TREE ?= /usr/src
 
 SOURCE_DIR = $(DESTDIR)$(PREFIX)/src/ptcap-$(VERSION)
 COMPLETIONS_DIR = $(DESTDIR)$(PREFIX)/share/bash-completion/completions
 MANUAL_DIR = $(DESTDIR)$(PREFIX)/share/man/man1
+DKMS_COPY = $(DKMS_SOURCE_TREE)/ptcap-$(VERSION)
 MANUALS := $(wildcard Documentation/*.1)
 PACKAGE_TREE := $(O)/deb/ptcap-$(VERSION)
 
@@ -33,11 +35,14 @@ uninstall:
 dkms-install: install-module-source dkms-uninstall
 	MAKEFLAGS= $(DKMS) install "$(SOURCE_DIR)"
 
+# DKMS leaves its copy of the source behind. That stays only if it is ours or a package's.
 dkms-uninstall:
 	@command -v $(firstword $(DKMS)) >/dev/null || \
 		{ echo "dkms was not found: install it, and run this as root" >&2; exit 1; }
 	if $(DKMS) status ptcap/$(VERSION) | grep -q ptcap; then \
-		$(DKMS) remove ptcap/$(VERSION) --all; \
+		$(DKMS) remove ptcap/$(VERSION) --all || exit; \
+		[ "$(DKMS_COPY)" -ef "$(SOURCE_DIR)" ] || dpkg -S "$(DKMS_COPY)" >/dev/null 2>&1 || \
+			$(RM) -r "$(DKMS_COPY)"; \
 	fi
 
 # dpkg-buildpackage writes in its tree and beside it, so it gets a copy.
