@@ -9,6 +9,7 @@ MODEL=unkind${MODEL:+,$MODEL}
 . "$TOP/tests/oracle/lib.sh"
 
 PATH=$BUILD/tests/vm:$BUILD/workloads:$PATH
+[ -z "${PT_GUEST-}" ] || [ -n "${ANY_DRIVER-}" ] || PATH=$TOP/tests/vm/insist:$PATH
 
 # cases TOOL [ARGUMENT...]: reports each test of a cmocka program.
 cases() {

@@ -12,7 +12,7 @@ RING_BYTES=$((2048 * 1024))
 # record NAME COMMAND...
 record() {
 	pt-model "mark=$1"
-	"${pin[@]}" ptcap -m 2048K "${options[@]}" -o "$1.bin" -- "${@:2}"
+	"${pin[@]}" ptcap --driver=ptcap -m 2048K "${options[@]}" -o "$1.bin" -- "${@:2}"
 	cp "$1.bin" "$OUT"
 }
 

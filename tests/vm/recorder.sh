@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Sourced by the recorder's scenarios.
 
+ANY_DRIVER=1
 # shellcheck source=tests/vm/driver.sh
 . "$(dirname "${BASH_SOURCE[0]}")/driver.sh"
 

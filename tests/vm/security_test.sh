@@ -19,14 +19,14 @@ member() {
 gets_nothing() {
 	local pattern=$1 who=$2
 	shift 2
-	refused "$pattern" "$who" ./ptcap -o never.bin "$@"
+	refused "$pattern" "$who" ./ptcap --driver=ptcap -o never.bin "$@"
 	[ ! -e never.bin ]
 }
 
 # trace_program MODE: records, as a member, an exec of root's copy of a program with that mode.
 trace_program() {
 	install -m "$1" turns "turns-$1"
-	member ./ptcap --no-embed -o "$1.bin" -- sh -c "exec ./turns-$1"
+	member ./ptcap --driver=ptcap --no-embed -o "$1.bin" -- sh -c "exec ./turns-$1"
 	ptcap-decode -i "$1.bin" --itrace=be -F ip,dso >"$1.txt"
 }
 
@@ -67,7 +67,7 @@ guest() {
 	chown :$GROUP /dev/ptcap
 	chmod 660 /dev/ptcap
 	check "a user outside the group still gets nothing" gets_nothing 'cannot open' stranger true
-	check "a member traces its own command" member ./ptcap -o own.bin -- ./turns
+	check "a member traces its own command" member ./ptcap --driver=ptcap -o own.bin -- ./turns
 	check "but not the kernel" gets_nothing 'no right' member -e intel_pt//k true
 	check "nor whole CPUs" gets_nothing 'no right' member -a true
 	check "nor another user's process" gets_nothing 'no right' member -p $$
