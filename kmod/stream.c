@@ -160,18 +160,22 @@ static bool stopped_in_single_region(const struct ptcap_regs *regs)
 static enum ptcap_reason advance(struct ptcap_ring *ring)
 {
 	const struct ptcap_regs *regs = &ring->hw.now;
+	bool overwrites = ring->session->mode == PTCAP_MODE_RING;
 	bool filled;
 	u64 offset;
 
 	if (ptcap_topa_tell(&ring->topa, regs->cursor, &offset, &filled))
 		return PTCAP_REASON_HW_ERROR;
 
-	if (ring->session->mode == PTCAP_MODE_RING) {
-		advance_overwriting(ring, offset);
-	} else if (filled ? offset == ring->limit % ring->size : stopped_in_single_region(regs)) {
+	if (!overwrites &&
+	    (filled ? offset == ring->limit % ring->size : stopped_in_single_region(regs))) {
 		/* This may be a whole lap, which the offset alone would not show. */
 		ring->head = ring->limit;
 		return PTCAP_REASON_FULL;
+	}
+
+	if (overwrites) {
+		advance_overwriting(ring, offset);
 	} else {
 		u64 written = (offset + ring->size - ring->head % ring->size) % ring->size;
 

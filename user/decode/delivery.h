@@ -35,7 +35,7 @@ void delivery_init(struct delivery *delivery, struct sink *sink, struct supply *
 void delivery_free(struct delivery *delivery);
 
 /* These return 0, or the status once there is one. */
-int delivery_add(struct delivery *delivery, const struct slice *slice);
+int delivery_add(struct delivery *delivery, const struct slice *whole);
 /* Gives up a chunk, which is reused once its slices are committed. */
 int delivery_release(struct delivery *delivery, struct chunk *chunk);
 /* Returns when everything is committed. */

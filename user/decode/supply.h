@@ -54,7 +54,7 @@ void supply_free(struct supply *supply);
 int supply_refresh(struct supply *supply);
 
 /* The stream's next chunk, decoded, or NULL. */
-int supply_take(struct supply *supply, u32 stream, struct chunk **chunk);
+int supply_take(struct supply *supply, u32 stream, struct chunk **taken);
 /* Takes back a list of chunks. */
 void supply_return(struct supply *supply, struct chunk *chunks);
 

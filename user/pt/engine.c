@@ -95,6 +95,7 @@ void pt_engine_forget(struct pt_engine *engine)
 	memset(engine->caches.targets, 0, sizeof(engine->caches.targets));
 }
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is an initialiser */
 #define FORM(type, compression) [(type) | (compression) << 5] = -1
 #define ADDRESSED(type) FORM(type, 1), FORM(type, 2), FORM(type, 3), FORM(type, 4), FORM(type, 6)
 
