@@ -10,9 +10,23 @@
 R=$("$TOP/tests/oracle/record") || exit 1
 
 for name in per-thread per-cpu cyc filter snapshot kernel threads system-wide noretcomp timeless \
-	ptwrite i386 tracepoint compressed gaps unkind overflow; do
+	ptwrite i386 tracepoint compressed unkind overflow; do
 	basic_options | matrix "$R/$name.data"
 done
+
+# perf leaves a torn packet at each gap, and what a decoder makes of that is chance. ptcap's files
+# have none, and are compared whole in the scenario of this name.
+agrees_around_gaps() {
+	perf_script -i "$R/gaps.data" --itrace=be --ns >perf.txt
+	ptcap-decode -i "$R/gaps.data" --itrace=be --ns >ours.txt
+	cmp <(head -n 5000 perf.txt) <(head -n 5000 ours.txt)
+	grep 'Lost trace data' perf.txt >lost.txt
+	grep 'Lost trace data' ours.txt | cmp lost.txt -
+	ptcap-decode -i "$R/gaps.data" --itrace=ce-l >ours.txt
+	exits 1 grep -q 'Lost trace data' ours.txt
+}
+check "gaps.data up to its first gap, and each gap" agrees_around_gaps
+
 # Once through each option is enough for the sanitizers.
 thorough=(threads kernel per-thread)
 [[ $BUILD != */sanitized ]] || thorough=(threads)
@@ -45,7 +59,6 @@ matrix "$R/cyc.data" <<'END'
 --itrace=i1us --ns
 END
 matrix "$R/timeless.data" <<<'--itrace=i3000t'
-matrix "$R/gaps.data" <<<'--itrace=ce-l'
 matrix "$R/overflow.data" <<<'--itrace=ce-o'
 matrix "$R/ptwrite.data" <<<'--itrace=wg'
 matrix "$R/kernel.data" <<<'--itrace=c --show-kernel-path --show-text-poke-events'

@@ -80,7 +80,7 @@ through_a_pipe() {
 
 only_the_kernel_is_embedded() {
 	decodes true.bin
-	ran true.bin do_exit
+	ran true.bin entry_SYSCALL_64
 	exits 3 ptcap-decode -i true.bin --symfs nowhere --itrace=e --strict >/dev/null
 }
 

@@ -22,6 +22,7 @@ static int pack_into(struct command *command, struct recording *recording, struc
 	ret = ret ?: output_publish(output, err);
 	if (ret)
 		return ret;
+	output_confirm(output);
 	report_notices(recording->notices);
 	say("wrote %s: %s, of which %s is embedded code and symbols", output->path,
 	    format_size(packed.size).text, format_size(packed.embedded).text);
