@@ -81,6 +81,11 @@ packs_into_a_recording() {
 	same calls again
 }
 
+as_in_the_manual() {
+	eval "$(example crashes.md 'ptcap-decode --vmcore' | sed "s|/proc/vmcore|$1|")" >last_calls
+	grep -w crasher_third last_calls
+}
+
 never_overwrites_the_dump() {
 	refused 'is an input' ptcap-decode --vmcore "$1" -o "$1"
 }
@@ -102,6 +107,7 @@ host() {
 	[ "$1" != hang ] || check "its end came from the ring" grep "CPU 1 did not answer" notices
 	[ "$1" = fault ] || return
 	check "it can be packed into a recording" packs_into_a_recording $dump
+	check "the manual's command shows the cause" as_in_the_manual $dump
 	check "-o does not overwrite it" never_overwrites_the_dump $dump
 	check "a cut dump and a text file are refused" survives_a_cut $dump
 }

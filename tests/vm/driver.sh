@@ -30,6 +30,11 @@ refused() {
 	grep -qE "$pattern" refusal
 }
 
+# example PAGE START: the command in the manual that starts so.
+example() {
+	grep -m1 "^$2" "$TOP/Documentation/$1"
+}
+
 # eventually COMMAND...
 eventually() {
 	for _ in {1..1200}; do
