@@ -37,11 +37,12 @@ done
 # The last thread to appear, and an address in collatz().
 read -r pid tid address < <(perf_script -i "$R/threads.data" --itrace=b -F pid,tid,ip -S collatz |
 	awk -F '[ /]+' '!seen[$3]++ { last = $2 " " $3 " " $4 } END { print last }')
+cpu=$(perf_script -i "$R/threads.data" --itrace=b -F cpu | awk -F '[][]' 'END { print $2 + 0 }')
 matrix "$R/threads.data" <<END
 --itrace=be --time 20%-90%
 --call-ret-trace --time 50%/2
 --itrace=b --reltime --time 0.01,999
---itrace=b -C 1
+--itrace=b -C $cpu
 --itrace=b -c branches
 --call-trace --tid $tid
 --itrace=b --pid $pid -S collatz,work
@@ -58,6 +59,8 @@ matrix "$R/cyc.data" <<'END'
 --insn-trace -F+ipc
 --itrace=i1us --ns
 END
+# Only a long trace is sure to have a PSB with an address.
+matrix "$R/unkind.data" <<<'--itrace=qqi'
 matrix "$R/timeless.data" <<<'--itrace=i3000t'
 matrix "$R/overflow.data" <<<'--itrace=ce-o'
 matrix "$R/ptwrite.data" <<<'--itrace=wg'
