@@ -59,7 +59,6 @@ more_options() {
 		--itrace=bps1000
 		--itrace=i100is20
 		--itrace=qbi
-		--itrace=bZ
 		--itrace=b -F+ipc
 		--itrace=i200iA -F+ipc
 		--call-trace

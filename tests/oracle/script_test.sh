@@ -61,6 +61,8 @@ matrix "$R/cyc.data" <<'END'
 END
 # Only a long trace is sure to have a PSB with an address.
 matrix "$R/unkind.data" <<<'--itrace=qqi'
+# Without time, a trace of several tasks has errors, after which we recover sooner than perf.
+matrix "$R/per-thread.data" <<<'--itrace=bZ'
 matrix "$R/timeless.data" <<<'--itrace=i3000t'
 matrix "$R/overflow.data" <<<'--itrace=ce-o'
 matrix "$R/ptwrite.data" <<<'--itrace=wg'
