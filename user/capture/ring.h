@@ -33,7 +33,7 @@ struct ring {
 
 	/* The source's own. */
 	void *status, *control;
-	u64 gaps_taken;
+	u64 gaps_taken, full_at;
 };
 
 static inline struct ring ring_of_lead_in(const struct ring *ring)

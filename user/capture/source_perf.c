@@ -7,11 +7,6 @@
 #include "capture/source.h"
 
 #define MIN_RING (8 * KIB)
-/*
- * With one region left, the driver relies on an interrupt to stop the CPU, which by then has
- * written past the tail. So the tail that it is given lags by this much.
- */
-#define SKID KIB
 
 static int setup(struct source *source, notice_fn *notice, struct error *err __maybe_unused)
 {
@@ -51,9 +46,23 @@ static int attach(struct source *source, struct ring *ring, const struct sideban
 	return 0;
 }
 
+/* The kernel's records of earlier gaps are read after the head. */
+static bool add_gap(struct ring *ring, struct ring_gap gap)
+{
+	size_t at = ring->gaps.nr;
+
+	if (!array_push(&ring->gaps, gap))
+		return false;
+	for (; at && ring->gaps.at[at - 1].position > gap.position; at--)
+		ring->gaps.at[at] = ring->gaps.at[at - 1];
+	ring->gaps.at[at] = gap;
+	return true;
+}
+
 static bool poll_ring(struct source *source, struct ring *ring)
 {
 	struct perf_event_mmap_page *page = ring->control;
+	u64 full_at = ring->full_at;
 
 	ring->head = __atomic_load_n(&page->aux_head, __ATOMIC_ACQUIRE);
 	/* Laps are not counted. Assume one: what was never written is zero, and holds no PSB. */
@@ -62,16 +71,28 @@ static bool poll_ring(struct source *source, struct ring *ring)
 		return true;
 	}
 	/* With no room at all it stops tracing, and logs nothing. */
-	return ring->head - page->aux_tail < ring->size - 1 ||
-	       array_push(&ring->gaps,
-			  (struct ring_gap){ .position = ring->head, .tsc = __rdtsc() });
+	if (!full_at && ring->head - page->aux_tail >= ring->size - 1)
+		full_at = ring->head;
+	ring->full_at = 0;
+	return !full_at ||
+	       add_gap(ring, (struct ring_gap){ .position = full_at, .tsc = __rdtsc() });
 }
 
+/*
+ * The driver finds the tail's page by adding the whole pages of free space to the head's. For a
+ * tail inside a page that can be one short, and STOP then lands behind the CPU, which laps unread
+ * data.
+ */
 static void release(struct ring *ring)
 {
 	struct perf_event_mmap_page *page = ring->control;
+	u64 old_tail = page->aux_tail, head;
 
-	__atomic_store_n(&page->aux_tail, ring->tail - MIN(ring->tail, SKID), __ATOMIC_RELEASE);
+	__atomic_store_n(&page->aux_tail, ring->tail - ring->tail % CAPTURE_PAGE, __ATOMIC_SEQ_CST);
+	/* It may have filled since the poll. Any further on, and it has seen the new tail. */
+	head = __atomic_load_n(&page->aux_head, __ATOMIC_SEQ_CST);
+	if (head != ring->head && head - old_tail == ring->size - 1)
+		ring->full_at = head;
 }
 
 static void unmap(struct ring *ring)
@@ -88,7 +109,7 @@ bool perf_source_note(struct source *source, const struct record_aux *record)
 
 	if (!ring || source->overwrite || !(record->flags & PERF_AUX_FLAG_TRUNCATED))
 		return true;
-	return array_push(&ring->gaps, gap);
+	return add_gap(ring, gap);
 }
 
 void perf_source_open(struct source *source)
