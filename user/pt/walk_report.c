@@ -30,40 +30,33 @@ static void catch_up(struct pt_walker *w)
 	walk_list_edge(w, walk_number_edge(w, &edge), edge.flags);
 }
 
-static void push_mark(struct pt_walker *w, u32 edge, u32 branches)
-{
-	if (!array_push(&w->flow->marks, (struct pt_mark){ w->watch.shown, edge, branches }))
-		walk_out_of_memory(w);
-	w->watch.pinned = false;
-}
-
-/* A time at which nothing was reported leaves no mark, and so has no say in how CPUs interleave. */
-static bool last_mark_unused(const struct pt_walker *w, u32 edge, u32 branches)
-{
-	const struct pt_mark *last;
-
-	if (w->watch.pinned || !w->flow->marks.nr)
-		return false;
-	last = &w->flow->marks.at[w->flow->marks.nr - 1];
-	return w->rules->all_marks ? last->edge == edge : last->branches == branches;
-}
-
 void pt_walker_mark(struct pt_walker *w, u32 edge, u32 branches)
 {
-	if (last_mark_unused(w, edge, branches))
-		w->flow->marks.at[w->flow->marks.nr - 1].tsc = w->watch.shown;
-	else
-		push_mark(w, edge, branches);
+	struct pt_mark mark = { w->watch.shown, edge, branches }, *last;
+	struct pt_flow *flow = w->flow;
+	bool unused;
+
+	if (!flow->marks.nr || !array_reserve(&flow->marks, 1)) {
+		walk_out_of_memory(w);
+		return;
+	}
+	last = &flow->marks.at[flow->marks.nr - 1];
+	unused = pt_mark_unused(&w->watch, *last, mark, w->rules->all_marks);
+	flow->marks.nr += pt_watch_mark(&w->watch, last, mark, unused) - last;
 }
 
 static void mark_here(struct pt_walker *w)
 {
-	u32 edge = w->flow->edges.nr, branches = w->branches;
+	struct pt_mark mark = { w->watch.shown, w->flow->edges.nr, w->branches };
+	struct pt_flow *flow = w->flow;
+	const struct pt_mark *last = flow->marks.nr ? &flow->marks.at[flow->marks.nr - 1] : NULL;
 
-	if (last_mark_unused(w, edge, branches) &&
-	    w->flow->marks.at[w->flow->marks.nr - 1].edge == edge)
-		w->flow->marks.nr--;
-	push_mark(w, edge, branches);
+	if (last && last->edge == mark.edge &&
+	    pt_mark_unused(&w->watch, *last, mark, w->rules->all_marks))
+		flow->marks.nr--;
+	if (!array_push(&flow->marks, mark))
+		walk_out_of_memory(w);
+	w->watch.pinned = false;
 }
 
 static void push_event(struct pt_walker *w, struct pt_event event)

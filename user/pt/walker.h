@@ -153,6 +153,26 @@ static inline bool pt_walker_plain(const struct pt_walker *w)
 	       !w->rules->quick;
 }
 
+/* A time at which nothing was reported leaves no mark, and so has no say in how CPUs interleave. */
+static inline bool pt_mark_unused(const struct pt_watch *watch, struct pt_mark last,
+				  struct pt_mark next, bool all_marks)
+{
+	bool same = all_marks ? last.edge == next.edge : last.branches == next.branches;
+
+	return same & !watch->pinned;
+}
+
+/* Shows the time of @mark. There must be room after @last; returns the mark that is then last. */
+static inline struct pt_mark *pt_watch_mark(struct pt_watch *watch, struct pt_mark *last,
+					    struct pt_mark mark, bool unused)
+{
+	last[1] = mark;
+	last += !unused;
+	last->tsc = watch->shown = mark.tsc;
+	watch->pinned = false;
+	return last;
+}
+
 /* The general forms of the two below. */
 void pt_walker_mark(struct pt_walker *w, u32 edge, u32 branches);
 void pt_walker_read_clock(struct pt_walker *w, const struct pt_time *time);
