@@ -34,6 +34,7 @@ static struct pt_rules make_rules(const struct recording *recording,
 		.quick = MAX(options->quick, !!(ctl & PT_CONFIG_NOTNT)),
 		.edges = wants->edges,
 		.sieve = wants->sieve,
+		.odd_edges = wants->odd_edges,
 		.events = wants->events | PT_INTERNAL_EVENTS | 1U << PT_EVENT_ERROR |
 			  1U << PT_EVENT_GUEST,
 		.counts_only = wants->counts,

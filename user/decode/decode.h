@@ -71,6 +71,7 @@ enum period_unit {
 struct wants {
 	u16 edges;	 /* list the edges that have any of these enum pt_flag */
 	pt_sieve *sieve; /* of those, only the ones that it passes; fills flow->walked */
+	u16 odd_edges;	 /* if set, the edges with any of these flags have the odd numbers */
 	u32 events;	 /* bit mask by enum pt_event_type */
 	bool records;
 	bool counts; /* count those edges in the totals, instead of listing them */

@@ -46,12 +46,34 @@ static void copy_mark(struct pass *pass)
 	pass->tsc = mark->tsc;
 }
 
+/* The same, with no branch, for the marks before the next event and before position @edge. */
+static void copy_plain_marks(struct pass *pass, u32 edge)
+{
+	const struct pt_flow *in = pass->in;
+	size_t last =
+		pass->event < in->events.nr ? in->events.at[pass->event].mark : in->marks.nr - 1;
+	const struct pt_mark *first = in->marks.at + pass->mark, *mark = first;
+	const struct pt_mark *end = in->marks.at + last;
+	struct pt_mark *out;
+
+	if (mark >= end || !array_reserve(&pass->out->marks, end - mark))
+		return;
+	for (out = pass->out->marks.at + pass->out->marks.nr; mark < end && mark->edge < edge;
+	     mark++) {
+		*out = *mark;
+		out += mark[1].branches != mark->branches;
+	}
+	pass->out->marks.nr = out - pass->out->marks.at;
+	pass->mark += mark - first;
+	pass->tsc = mark > first ? mark[-1].tsc : pass->tsc;
+}
+
 /* A mark without an event times only the branch of its first edge, not what leads up to it. */
 static void copy_marks(struct pass *pass, bool at_branch)
 {
 	const struct pt_flow *in = pass->in;
 
-	while (pass->mark + 1 < in->marks.nr) {
+	while (copy_plain_marks(pass, pass->edge), pass->mark + 1 < in->marks.nr) {
 		u32 edge = in->marks.at[pass->mark].edge;
 		bool event_waits = pass->event < in->events.nr &&
 				   in->marks.at[in->events.at[pass->event].mark].edge == pass->edge;
@@ -145,6 +167,16 @@ static void sample_span(struct sampler *sampler, struct pass *pass, u64 period, 
 	}
 }
 
+/* The last of the ticks from @tick to before @end up to which the clock stays in its period. */
+static const struct pt_tick *last_quiet_tick(const struct pt_tick *tick, const struct pt_tick *end,
+					     u64 window, u64 period)
+{
+	while (tick + 1 < end && tick->tsc >= window && tick[1].tsc &&
+	       tick->tsc + (tick[1].instructions - tick->instructions) + 1 < window + period)
+		tick++;
+	return tick;
+}
+
 static void sample_by_time(struct sampler *sampler, struct pass *pass, u64 period, u32 instructions)
 {
 	const struct pt_flow *in = pass->in;
@@ -169,6 +201,13 @@ static void sample_by_time(struct sampler *sampler, struct pass *pass, u64 perio
 		}
 		sample_span(sampler, pass, period, base, count, end);
 		if (tick) {
+			size_t stopped =
+				stop < in->stops.nr ? in->stops.at[stop].ticks : in->ticks.nr;
+
+			if (tick->tsc)
+				tick = last_quiet_tick(tick, in->ticks.at + stopped,
+						       sampler->window, period);
+			i = tick - in->ticks.at;
 			count = pass->before = tick->instructions;
 			pass->edge = tick->edge;
 			base = tick->tsc ? tick->tsc - count : base;
@@ -191,8 +230,10 @@ bool sampler_apply(struct sampler *sampler, const struct wants *wants, const str
 	else
 		sample_by_time(sampler, &pass, MAX(wants->period, 1), instructions);
 	sampler->since = instructions - pass.last;
-	while (pass.mark < flow->marks.nr)
+	while (pass.mark < flow->marks.nr) {
+		copy_plain_marks(&pass, UINT32_MAX);
 		copy_mark(&pass);
+	}
 
 	flow->marks = scratch->marks;
 	flow->events = scratch->events;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "decode/trail.h"
 
+#include <immintrin.h>
+
 /* On a return address: tracing ended at this call, so that its return may never be seen. */
 #define LEFT_TRACE (1ULL << 62)
 
@@ -114,35 +116,39 @@ static bool follow_stack(struct trails *all, struct trail *trail, const struct p
 	return true;
 }
 
-/* When every edge is listed, most leave the stack alone. A byte for each sifts those out first. */
+/* Of eight numbers, moves those with a set bit in @odd to the front. */
+__attribute__((target("arch=x86-64-v3"))) static size_t sift_eights(const u32 *numbers,
+								    size_t count, u32 *sifted)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i += 8) {
+		__m256i eight = _mm256_loadu_si256((const __m256i *)(numbers + i));
+		u32 odd = _mm256_movemask_ps((__m256)_mm256_slli_epi32(eight, 31));
+		u64 order =
+			_pext_u64(0x0706050403020100, _pdep_u64(odd, 0x0101010101010101) * 0xff);
+
+		eight = _mm256_permutevar8x32_epi32(
+			eight, _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((s64)order)));
+		_mm256_storeu_si256((__m256i *)(sifted + kept), eight);
+		kept += __builtin_popcount(odd);
+	}
+	return kept;
+}
+
+/* When every edge is listed, most leave the stack alone. Those have even numbers. */
 static bool follow_sifted(struct trails *all, struct trail *trail, const struct pt_edge *edges,
 			  const struct space *space, const u32 *numbers, size_t count)
 {
-	enum {
-		UNSEEN,
-		IDLE,
-		MOVES
-	};
-	size_t kept = 0, known = all->roles.nr;
-	const u8 *roles = all->roles.at;
+	size_t done = __builtin_cpu_supports("x86-64-v3") ? count & -8UL : 0, kept;
 	u32 *sifted;
 
 	if (!array_reserve(&all->sifted, count))
 		return false;
 	sifted = all->sifted.at;
-	for (size_t i = 0; i < count; i++) {
-		u32 number = numbers[i];
-
-		if (unlikely(number >= known || roles[number] == UNSEEN)) {
-			if (!array_cover(&all->roles, number))
-				return false;
-			all->roles.at[number] =
-				edges[number].flags & TRAIL_STACK_EDGES ? MOVES : IDLE;
-			roles = all->roles.at;
-			known = all->roles.nr;
-		}
-		sifted[kept] = number;
-		kept += roles[number] / MOVES;
+	for (kept = done ? sift_eights(numbers, done, sifted) : 0; done < count; done++) {
+		sifted[kept] = numbers[done];
+		kept += numbers[done] & 1;
 	}
 	return follow_stack(all, trail, edges, space, sifted, kept, NULL);
 }
@@ -191,7 +197,7 @@ bool trail_follow(struct trails *all, struct trail *trail, const struct pt_edge 
 		return false;
 	if (!all->stacks)
 		return true;
-	if (depths)
+	if (depths || !all->sifts)
 		return follow_stack(all, trail, edges, space, numbers, end - begin, depths);
 	return follow_sifted(all, trail, edges, space, numbers, end - begin);
 }
@@ -302,6 +308,5 @@ void trails_free(struct trails *all)
 	free_each(all->tasks.at, all->tasks.nr);
 	free_each(all->idle.at, all->idle.nr);
 	free(all->steps.at);
-	free(all->roles.at);
 	free(all->sifted.at);
 }

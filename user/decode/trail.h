@@ -33,15 +33,15 @@ struct trail {
 	u64 branches; /* ever put into the ring */
 };
 
-/* Set the first four members of a zeroed one. */
+/* Set the first five members of a zeroed one. */
 struct trails {
 	const struct recording *recording;
 	bool stacks;
+	bool sifts; /* wants.odd_edges is TRAIL_STACK_EDGES */
 	u32 ring_size;
 	bool through_gaps; /* keep them where a ring lost data, as perf does */
 	ARRAY(struct trail *) tasks, idle;
 	ARRAY(struct stack_step) steps; /* by edge */
-	ARRAY(u8) roles;		/* the same */
 	ARRAY(u32) sifted;
 };
 

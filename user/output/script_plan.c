@@ -73,6 +73,7 @@ static void choose_trails(struct planner *planner)
 	planner->trails.recording = planner->recording;
 	planner->trails.through_gaps = !joins_snapshots(planner->recording);
 	planner->trails.stacks = chains || indents(planner) || planner->options->graph_functions.nr;
+	planner->trails.sifts = planner->trails.stacks && !indents(planner);
 	if (branches)
 		planner->trails.ring_size = itrace->last_branches_size;
 	/* The trace runs on while the kernel takes a sample. */
@@ -156,6 +157,8 @@ struct wants planner_wants(const struct planner *planner)
 		wants.edges |= PT_TRACE_END;
 	if (planner->trails.stacks)
 		wants.edges |= TRAIL_STACK_EDGES;
+	if (planner->trails.sifts)
+		wants.odd_edges = TRAIL_STACK_EDGES;
 	if (planner->trails.ring_size)
 		wants.edges |= PT_BRANCH;
 	wants.records = planner->options->records;

@@ -147,10 +147,17 @@ u32 pt_code_find_block(struct pt_code *code, struct pt_shapes *shapes, const str
 
 static u32 add_edge(struct pt_code *code, const struct pt_edge *edge)
 {
-	if (code->nr_edges == PT_MAX_EDGES)
+	bool odd = edge->flags & code->rules->odd_edges;
+	u32 number = code->nr_edges;
+
+	if (code->rules->odd_edges)
+		number = 2 * (code->nr_by_parity[odd] + !odd) + odd;
+	if (number >= PT_MAX_EDGES)
 		return 0;
-	code->edges[code->nr_edges] = *edge;
-	return code->nr_edges++;
+	code->edges[number] = *edge;
+	code->nr_by_parity[odd]++;
+	code->nr_edges = MAX(code->nr_edges, number + 1);
+	return number;
 }
 
 static bool same_edge(const struct pt_edge *a, const struct pt_edge *b)

@@ -30,6 +30,7 @@ struct pt_code {
 	struct pt_edge *edges;
 	pthread_mutex_t lock; /* guards the rest, and writes to a block's links */
 	u32 nr_blocks, nr_edges;
+	u32 nr_by_parity[2]; /* edges; see rules.odd_edges */
 	struct pt_index block_index, edge_index;
 };
 

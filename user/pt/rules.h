@@ -26,6 +26,7 @@ struct pt_rules {
 	int quick;		/* 1: addresses from TIP and FUP only; 2: from PSB+ only */
 	u16 edges;		/* list the edges that have any of these enum pt_flag */
 	pt_sieve *sieve;	/* or NULL; of those edges, only the ones that it passes */
+	u16 odd_edges;		/* if set, the edges with any of these flags have the odd numbers */
 	u32 events;		/* bit mask by enum pt_event_type */
 	bool decisions_only;	/* of all edges, only those of conditional and indirect branches */
 	bool counts_only;	/* the listed edges are summed, so their order does not matter */
