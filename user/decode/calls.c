@@ -2,7 +2,12 @@
 /* Which stack the trace is about, at what time, and when it can no longer be trusted. */
 #include "decode/calls.h"
 
+#include "base/pages.h"
+#include "pt/code.h"
+
 #define BATCH_EDGES 16384
+#define STEPS_SIZE (PT_MAX_EDGES * sizeof(struct step))
+#define STAMP_WIDTH 8
 
 static bool any_edge(const struct pt_edge *edge __maybe_unused)
 {
@@ -15,6 +20,7 @@ bool calls_init(struct calls *calls, const struct call_observer *observer,
 	*calls = (struct calls){
 		.observer = observer,
 		.recording = recording,
+		.steps = pages_reserve(STEPS_SIZE),
 		.counting = recording->timeless ? UINT64_MAX : 0,
 	};
 	*wants = (struct wants){
@@ -24,15 +30,12 @@ bool calls_init(struct calls *calls, const struct call_observer *observer,
 		.records = true,
 		.batch_edges = BATCH_EDGES,
 	};
-	return array_cover(&calls->steps, 0) && functions_init(&calls->functions);
+	return calls->steps && functions_init(&calls->functions);
 }
 
 bool calls_learn(struct calls *calls, u32 edge)
 {
-	if (array_cover(&calls->steps, edge))
-		calls->steps.at[edge] = edge_step(&calls->functions, &calls->edges[edge]);
-	else
-		calls->failed = true;
+	calls->steps[edge] = edge_step(&calls->functions, &calls->edges[edge]);
 	calls->failed |= calls->functions.failed;
 	return !calls->failed;
 }
@@ -262,6 +265,33 @@ struct stack *calls_begin_slice(struct calls *calls, const struct slice *slice)
 	return thread->stack;
 }
 
+/* Each time is written a whole vector at once, and the next one overwrites what is too much. */
+bool calls_stamp(struct calls *calls)
+{
+	const struct time_conv clock =
+		calls->counting ? (struct time_conv){} : calls->recording->clock;
+	const struct pt_mark *mark = calls->slice->mark;
+	u32 begin = calls->slice->begin, count = calls->slice->end - begin, *elapsed;
+	u64 first = MAX(calls->source->time, tsc_to_time(&clock, mark->tsc)), latest = first;
+
+	calls->failed |= !array_reserve(&calls->elapsed, count + STAMP_WIDTH);
+	if (calls->failed)
+		return false;
+	elapsed = calls->elapsed.at;
+	for (size_t at = 0, next; at < count; at = next, mark++) {
+		u64 time = tsc_to_time(&clock, mark->tsc);
+
+		next = MIN(mark[1].edge - begin, count);
+		latest = MAX(latest, time & -(u64)(next > at));
+		do {
+			for (size_t i = 0; i < STAMP_WIDTH; i++)
+				elapsed[at + i] = latest - first;
+		} while ((at += STAMP_WIDTH) < next);
+	}
+	calls->latest = latest - first > UINT32_MAX ? UINT64_MAX : latest;
+	return true;
+}
+
 static void run_until(struct calls *calls, struct stack *stack, u64 time)
 {
 	struct source_state *source = calls->source;
@@ -425,6 +455,7 @@ void calls_free(struct calls *calls)
 		free_thread(calls, &calls->sources.at[i].idle);
 	free((void *)calls->threads.at);
 	free(calls->sources.at);
-	free(calls->steps.at);
+	pages_release(calls->steps, STEPS_SIZE);
+	free(calls->elapsed.at);
 	functions_free(&calls->functions);
 }

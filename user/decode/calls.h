@@ -17,7 +17,7 @@
 #define CALLS_MAX_DEPTH (1 << 20)
 #define CALLS_MAX_STACKS 64 /* of one thread */
 #define CALLS_EXITED 64
-#define CALLS_LOOKAHEAD 8 /* edges */
+#define CALLS_LOOKAHEAD 16 /* edges */
 
 typedef u64 cost_pair __attribute__((vector_size(16), aligned(8)));
 
@@ -42,13 +42,14 @@ enum frame_flag {
 };
 
 struct frame {
-	u64 site; /* where it should return to; 0 if that is not known */
 	struct cost before;
+	u64 site;  /* where it should return to; 0 if that is not known */
 	u64 start; /* a moment */
 	u64 note;  /* the observer's */
 	u32 function;
-	u32 flags; /* enum frame_flag */
-	u32 edge;  /* that made the call, if the site is known */
+	u32 flags;  /* enum frame_flag */
+	u32 edge;   /* that made the call, if the site is known */
+	u64 unused; /* makes it a cache line long */
 };
 
 /* A thread has one for each coroutine. */
@@ -110,14 +111,20 @@ struct call_observer {
 	/* A selected event or record; or the edges that follow a break between snapshots. */
 	void (*mark)(struct calls *calls, struct thread *thread, const struct slice *slice);
 	void (*release)(struct stack *stack);
+	/*
+	 * Takes the slice's edges from @position on in the model's stead, for as long as it can,
+	 * and returns where it stopped. The stack is open and traced, and its context lasts. It
+	 * must move the frames as stack_step() does, and keep the stack's cost and calls->ticks.
+	 */
+	u32 (*glide)(struct calls *calls, struct stack *stack, u32 position);
 };
 
 struct calls {
 	const struct call_observer *observer;
 	const struct recording *recording;
 	struct functions functions;
-	ARRAY(struct step) steps; /* by edge */
-	u64 counting;		  /* all ones in a timeless recording, otherwise 0 */
+	struct step *steps; /* by edge */
+	u64 counting;	    /* all ones in a timeless recording, otherwise 0 */
 
 	/* Where it is. */
 	const struct pt_edge *edges;
@@ -125,6 +132,10 @@ struct calls {
 	struct source_state *source;
 	u32 edge;
 	u64 time, instructions;
+	/* For glide(): how far source->time will have moved at each edge of the slice, and where
+	 * to. */
+	ARRAY(u32) elapsed;
+	u64 latest;
 
 	ARRAY(struct thread *) threads; /* by task */
 	ARRAY(struct source_state) sources;
@@ -169,6 +180,7 @@ static inline struct frame *stack_top(const struct stack *stack)
 struct stack *calls_begin_slice(struct calls *calls, const struct slice *slice);
 void calls_take_other(struct calls *calls, const struct slice *slice);
 void calls_advance(struct calls *calls, struct stack *stack, u64 tsc);
+bool calls_stamp(struct calls *calls);
 bool calls_learn(struct calls *calls, u32 edge);
 struct stack *stack_new(struct calls *calls, struct thread *thread);
 /* Opens or closes the stack as its thread's context demands. */
@@ -189,8 +201,8 @@ static __always_inline void stack_push(struct calls *calls, const struct call_ob
 	if (unlikely(stack->nr == stack->room) && !stack_make_room(calls, stack))
 		return;
 	frame = &stack->at[stack->nr++];
-	*frame = (struct frame){ site,	stack->cost, stack_moment(calls, stack), 0, function,
-				 flags, calls->edge };
+	*frame = (struct frame){ stack->cost, site, stack_moment(calls, stack), 0, function, flags,
+				 calls->edge, 0 };
 	if (observer->enter && stack->context)
 		observer->enter(calls, stack, frame);
 }
@@ -226,22 +238,41 @@ static __always_inline struct stack *stack_step(struct calls *calls,
 	return stack;
 }
 
+/* Returns the position of the next edge that is left to the model. */
+static __always_inline u32 stack_glide(struct calls *calls, const struct call_observer *observer,
+				       struct stack *stack, u32 position)
+{
+	struct cost before = stack->cost, cost;
+
+	if (!stack->context || !stack->nr || !calls->source->tracing ||
+	    calls->latest >= stack->thread->until)
+		return position;
+	position = observer->glide(calls, stack, position);
+	cost = cost_since(stack, before);
+	calls->instructions += cost.instructions;
+	calls->ticked_time += cost.time;
+	calls->source->time += cost.time;
+	return position;
+}
+
 static __always_inline void calls_take_edges(struct calls *calls,
 					     const struct call_observer *observer,
 					     const struct slice *slice)
 {
 	const u32 *edges = slice->flow->edges.at, *walked = slice->flow->walked.at;
-	u32 before = slice->begin ? walked[slice->begin - 1] : 0, next_mark = 0;
 	struct stack *stack = calls_begin_slice(calls, slice);
 	const struct pt_mark *mark = slice->mark;
+	u32 next_mark = 0;
 
-	for (u32 i = slice->begin, end = slice->end; stack && i < end; i++) {
-		u32 edge = calls->edge = edges[i], instructions = walked[i] - before;
+	if (observer->glide && stack && !calls_stamp(calls))
+		return;
+	for (u32 i = slice->begin, end = slice->end; stack && i < end;) {
+		u32 edge = calls->edge = edges[i];
+		u32 instructions = walked[i] - (i ? walked[i - 1] : 0);
 
 		if (likely(i + CALLS_LOOKAHEAD < end))
-			__builtin_prefetch(calls->steps.at + edges[i + CALLS_LOOKAHEAD]);
-		if (unlikely(edge >= calls->steps.nr || !calls->steps.at[edge].type) &&
-		    !calls_learn(calls, edge))
+			__builtin_prefetch(calls->steps + edges[i + CALLS_LOOKAHEAD]);
+		if (unlikely(!calls->steps[edge].type) && !calls_learn(calls, edge))
 			return;
 		if (i >= next_mark) {
 			while (mark[1].edge <= i)
@@ -251,12 +282,14 @@ static __always_inline void calls_take_edges(struct calls *calls,
 		}
 		if (unlikely(!stack->nr))
 			stack_found(calls, stack);
-		before += instructions;
 		stack->cost.both += (cost_pair){ instructions, 0 };
 		calls->instructions += instructions;
 		if (observer->run && stack->context)
 			observer->run(calls, stack);
-		stack = stack_step(calls, observer, stack, &calls->steps.at[edge]);
+		stack = stack_step(calls, observer, stack, &calls->steps[edge]);
+		i++;
+		if (observer->glide && stack)
+			i = stack_glide(calls, observer, stack, i);
 	}
 }
 

@@ -8,20 +8,6 @@
 #define DEFAULT_QUANTUM (100 * NSEC_PER_MSEC)
 #define SAMPLE_INSTRUCTIONS 100 /* shown on either side of an occurrence that has no time */
 
-struct entry {
-	struct figures figures;
-	u32 active; /* its frames on the stack; only the outermost adds to the total */
-	u32 row;
-};
-
-/* A frame's note is its entry's number. Entry 0 takes what no row shows. */
-struct tally {
-	ARRAY(u32) by_code;
-	ARRAY(struct entry) entries;
-	u64 charged_time; /* to lines */
-	u32 last_line;
-};
-
 static u32 context(struct calls *calls, const struct slice *slice, u64 time, u64 *until)
 {
 	struct report *report = sink_of(calls, struct report);
@@ -69,31 +55,14 @@ u32 report_code(struct report *report, u32 function, u32 line)
 	return NO_CODE;
 }
 
-static u32 learn_function(struct report *report, u32 function)
-{
-	u32 code = report_code(report, function, 0);
-
-	if (array_cover(&report->function_codes, function))
-		report->function_codes.at[function] = code + 1;
-	return code;
-}
-
-static inline u32 code_of(struct report *report, u32 function)
-{
-	if (likely(function < report->function_codes.nr && report->function_codes.at[function]))
-		return report->function_codes.at[function] - 1;
-	return learn_function(report, function);
-}
-
 static u32 add_entry(struct report *report, struct stack *stack, u32 code)
 {
-	struct tally *tally = stack->data;
-	u32 row;
+	struct stack_tally *tally = stack->data;
+	u64 key = (u64)stack->context << 32 | code;
+	u32 row = code == NO_CODE ? 0 : lookup_number(&report->row_lookup, key, report->rows.nr);
 
-	if (code == NO_CODE)
-		return 0;
-	row = lookup_number(&report->row_lookup, (u64)stack->context << 32 | code, report->rows.nr);
-	if (row &&
+	/* Row 0 takes what is not shown. */
+	if ((row || code == NO_CODE) &&
 	    (row < report->rows.nr ||
 	     array_push(&report->rows, (struct row){ .context = stack->context, .code = code })) &&
 	    array_cover(&tally->by_code, code) &&
@@ -105,7 +74,7 @@ static u32 add_entry(struct report *report, struct stack *stack, u32 code)
 
 static inline u32 entry_of(struct report *report, struct stack *stack, u32 code)
 {
-	const struct tally *tally = stack->data;
+	const struct stack_tally *tally = stack->data;
 
 	if (likely(code < tally->by_code.nr && tally->by_code.at[code]))
 		return tally->by_code.at[code];
@@ -114,7 +83,7 @@ static inline u32 entry_of(struct report *report, struct stack *stack, u32 code)
 
 static inline struct entry *entry_at(const struct stack *stack, u64 number)
 {
-	return &((struct tally *)stack->data)->entries.at[number];
+	return &((struct stack_tally *)stack->data)->entries.at[number];
 }
 
 /* Each occurrence so far has the same chance to be among those kept. */
@@ -142,11 +111,11 @@ static void sample(struct report *report, const struct stack *stack, const struc
 
 static void open_stack(struct calls *calls, struct stack *stack)
 {
-	struct tally *tally = stack->data ?: calloc(1, sizeof(*tally));
+	struct stack_tally *tally = stack->data ?: calloc(1, sizeof(*tally));
 
 	stack->data = tally;
 	if (tally && array_cover(&tally->entries, 0))
-		tally->charged_time = stack->cost.time;
+		tally->charged = stack->cost;
 	else
 		calls->failed = true;
 }
@@ -154,7 +123,7 @@ static void open_stack(struct calls *calls, struct stack *stack)
 static void close_stack(struct calls *calls, struct stack *stack)
 {
 	struct report *report = sink_of(calls, struct report);
-	struct tally *tally = stack->data;
+	struct stack_tally *tally = stack->data;
 
 	for (size_t i = 1; i < tally->entries.nr; i++) {
 		const struct entry *entry = &tally->entries.at[i];
@@ -165,60 +134,76 @@ static void close_stack(struct calls *calls, struct stack *stack)
 		row->figures.calls += entry->figures.calls;
 		tally->by_code.at[row->code] = 0;
 	}
-	tally->entries.nr = tally->last_line = 0;
+	tally->entries.nr = tally->by_function.nr = tally->last_line = 0;
 }
 
 static void release_stack(struct stack *stack)
 {
-	struct tally *tally = stack->data;
+	struct stack_tally *tally = stack->data;
 
 	free(tally->by_code.at);
+	free(tally->by_function.at);
 	free(tally->entries.at);
 	free(tally);
 }
 
-static __always_inline void enter(struct calls *calls, struct stack *stack, struct frame *frame)
+static u32 learn_function(struct report *report, struct stack *stack, u32 function)
 {
-	struct report *report = sink_of(calls, struct report);
+	u32 number = entry_of(report, stack, report_code(report, function, 0));
+	struct stack_tally *tally = stack->data;
+
+	if (array_cover(&tally->by_function, function))
+		tally->by_function.at[function] = number;
+	return number;
+}
+
+/* What ran since the stack last moved is the own cost of the frame that was on top. */
+static inline void charge(struct stack *stack, u64 number)
+{
+	struct stack_tally *tally = stack->data;
+
+	entry_at(stack, number)->figures.self.both += cost_since(stack, tally->charged).both;
+	tally->charged = stack->cost;
+}
+
+static inline struct entry *attach(struct report *report, struct stack *stack, struct frame *frame)
+{
+	const struct stack_tally *tally = stack->data;
+	u32 function = frame->function;
 	struct entry *entry;
 
-	frame->note = entry_of(report, stack, code_of(report, frame->function));
+	charge(stack, frame == stack->at ? 0 : frame[-1].note);
+	if (likely(function < tally->by_function.nr && tally->by_function.at[function]))
+		frame->note = tally->by_function.at[function];
+	else
+		frame->note = learn_function(report, stack, function);
 	entry = entry_at(stack, frame->note);
-	entry->active++;
 	entry->figures.calls += !(frame->flags & FRAME_CUT);
 	if (unlikely(report->base.options.samples))
 		sample(report, stack, entry);
+	return entry;
 }
 
-static __always_inline struct cost leave_total(struct stack *stack, const struct frame *frame)
+/*
+ * A frame is backdated by its entry's total, and replaces that total when it ends. The outermost
+ * call of a recursion ends last, so the inner ones are not counted twice.
+ */
+static __always_inline void enter(struct calls *calls, struct stack *stack, struct frame *frame)
 {
-	struct entry *entry = entry_at(stack, frame->note);
-	struct cost cost = cost_since(stack, frame->before);
-	u64 outermost = -(u64) !--entry->active;
-
-	entry->figures.total.both += cost.both & outermost;
-	return cost;
+	frame->before.both -=
+		attach(sink_of(calls, struct report), stack, frame)->figures.total.both;
 }
 
-/* A function's own cost is what its calls cost, less the calls that they made. */
 static __always_inline void leave(struct calls *calls __maybe_unused, struct stack *stack,
 				  struct frame *frame)
 {
-	struct cost cost = leave_total(stack, frame);
-
-	entry_at(stack, frame->note)->figures.self.both += cost.both;
-	if (likely(frame != stack->at))
-		entry_at(stack, frame[-1].note)->figures.self.both -= cost.both;
+	charge(stack, frame->note);
+	entry_at(stack, frame->note)->figures.total = cost_since(stack, frame->before);
 }
 
 static void adopt(struct calls *calls, struct stack *stack, struct frame *frame)
 {
-	struct figures *figures;
-
-	enter(calls, stack, frame);
-	figures = &entry_at(stack, frame->note)->figures;
-	figures->total = (struct cost){};
-	figures->self.both -= cost_since(stack, frame->before).both;
+	attach(sink_of(calls, struct report), stack, frame);
 }
 
 static const struct call_observer by_function = {
@@ -229,6 +214,7 @@ static const struct call_observer by_function = {
 	.leave = leave,
 	.adopt = adopt,
 	.release = release_stack,
+	.glide = report_glide,
 };
 
 /* A line's total is its own cost and that of the calls made from it. */
@@ -243,18 +229,18 @@ static void charge_line(struct stack *stack, u32 number, struct cost cost)
 
 static void charge_time(struct stack *stack)
 {
-	struct tally *tally = stack->data;
+	struct stack_tally *tally = stack->data;
 
 	charge_line(stack, tally->last_line,
-		    (struct cost){ .time = stack->cost.time - tally->charged_time });
-	tally->charged_time = stack->cost.time;
+		    (struct cost){ .time = stack->cost.time - tally->charged.time });
+	tally->charged.time = stack->cost.time;
 }
 
 static void run_lines(struct calls *calls, struct stack *stack)
 {
 	struct report *report = sink_of(calls, struct report);
 	struct edge_runs runs = report_edge_runs(report, calls->edge);
-	struct tally *tally = stack->data;
+	struct stack_tally *tally = stack->data;
 
 	for (u32 i = runs.first; i < runs.first + runs.nr; i++) {
 		const struct line_run *run = &report->runs.at[i];
@@ -282,8 +268,11 @@ static void enter_line(struct calls *calls, struct stack *stack, struct frame *f
 
 static void leave_line(struct calls *calls __maybe_unused, struct stack *stack, struct frame *frame)
 {
+	struct entry *entry = entry_at(stack, frame->note);
+
 	charge_time(stack);
-	leave_total(stack, frame);
+	if (!--entry->active)
+		entry->figures.total.both += cost_since(stack, frame->before).both;
 }
 
 static void adopt_line(struct calls *calls, struct stack *stack, struct frame *frame)
@@ -354,7 +343,6 @@ static void release(struct stack_sink *sink)
 	free(report->row_lookup.slots);
 	free(report->codes.at);
 	free(report->rows.at);
-	free(report->function_codes.at);
 	free(report->edge_runs.at);
 	free(report->runs.at);
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* --format=report: report.c counts, report_lines.c finds source lines, report_print.c prints. */
+/*
+ * --format=report: report.c counts, report_glide.c does so quickly for the usual calls,
+ * report_lines.c finds source lines, and report_print.c prints.
+ */
 #ifndef PTCAP_OUTPUT_REPORT_H
 #define PTCAP_OUTPUT_REPORT_H
 
@@ -30,6 +33,21 @@ struct code {
 /* Code 0 is what the selection leaves out. */
 #define NO_CODE 0
 
+struct entry {
+	struct figures figures;
+	u32 active; /* for a line: its frames on the stack; only the outermost adds to the total */
+	u32 row;
+};
+
+/* An open stack's data. A frame's note is its entry's number. Entry 0 stands for none. */
+struct stack_tally {
+	ARRAY(u32) by_code;
+	ARRAY(u32) by_function; /* its entry's number, or 0 */
+	ARRAY(struct entry) entries;
+	struct cost charged; /* as some entry's own */
+	u32 last_line;
+};
+
 /* Instructions that follow each other on one line. */
 struct line_run {
 	u32 code, instructions;
@@ -47,7 +65,6 @@ struct report {
 	struct lookup code_lookup, row_lookup;
 	ARRAY(struct code) codes;
 	ARRAY(struct row) rows;
-	ARRAY(u32) function_codes; /* by function: its code, plus 1 */
 	ARRAY(struct edge_runs) edge_runs;
 	ARRAY(struct line_run) runs;
 	unsigned short random[3];
@@ -64,6 +81,9 @@ u32 report_code(struct report *report, u32 function, u32 line);
 u32 report_line_code(struct report *report, struct location at);
 /* The lines of an edge. There is at least one, and the last is that of its branch. */
 struct edge_runs report_edge_runs(struct report *report, u32 edge);
+
+/* The glide() of the observer that counts by function. */
+u32 report_glide(struct calls *calls, struct stack *stack, u32 position);
 
 int report_print(struct stack_sink *sink, struct error *err);
 
