@@ -235,11 +235,12 @@ static void pass_break(struct calls *calls, struct source_state *source, const s
 {
 	bool lost = forget_calls(calls, known_thread(calls, source, slice->task));
 
-	/* A loss that was reported has been counted, and its last thread cut. */
-	if (source->seen && !source->broken) {
+	/* A loss that was reported has been counted. A little trace may follow the report. */
+	if (source->seen && !source->broken && !source->reported) {
 		lost |= mark(calls, source, slice);
 		calls->gaps += lost;
 	}
+	source->reported &= source->stretch == slice->stretch;
 	source->tracing = source->broken = false;
 }
 
@@ -342,8 +343,9 @@ static void take_error(struct calls *calls, struct source_state *source, const s
 		source->broken = true;
 	}
 	source->tracing = false;
-	lost |= mark(calls, source, slice);
-	calls->gaps += lost;
+	source->reported |= error == PT_ERROR_LOST;
+	lost |= mark(calls, source, slice) || slice->reach == REACH_INTO;
+	calls->gaps += lost && slice->reach != REACH_NONE;
 }
 
 /* A thread that had the CPU while there was no trace of it may have done anything. */

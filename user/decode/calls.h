@@ -86,7 +86,8 @@ struct source_state {
 	u64 time;
 	u32 stretch;
 	bool seen, tracing;
-	bool broken; /* trace is being lost */
+	bool broken;   /* trace is being lost */
+	bool reported; /* the loss that ends this stretch has been counted */
 };
 
 struct calls;

@@ -75,6 +75,8 @@ void walk_out_of_memory(struct pt_walker *w);
 void walk_look_up_space(struct pt_walker *w, u64 tsc);
 void walk_estimate_time(struct pt_walker *w);
 u32 walk_number_edge(struct pt_walker *w, const struct pt_edge *edge);
+/* Accounts for the instructions of the edges that the sieve has held back. */
+void walk_catch_up(struct pt_walker *w);
 void walk_add_edge(struct pt_walker *w, const struct pt_edge *edge);
 void walk_event(struct pt_walker *w, struct pt_event event);
 void walk_switch_event(struct pt_walker *w, enum pt_switch_point point);

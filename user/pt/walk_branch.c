@@ -44,6 +44,9 @@ void walk_begin(struct pt_walker *w, u64 address, u16 flags)
 {
 	struct pt_edge edge = { .indirect = true };
 
+	/* The packet that ended tracing may have been lost. */
+	if (w->state == PT_ON)
+		walk_catch_up(w);
 	walk_leave(w, PT_OFF, address);
 	flags |= walk_apply_mode(w) | PT_BRANCH | PT_TRACE_BEGIN;
 	walk_enter(w, address);

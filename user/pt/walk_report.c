@@ -17,8 +17,7 @@ u32 walk_number_edge(struct pt_walker *w, const struct pt_edge *edge)
 	return number;
 }
 
-/* Accounts for the instructions of the edges that the sieve has held back. */
-static void catch_up(struct pt_walker *w)
+void walk_catch_up(struct pt_walker *w)
 {
 	const struct pt_flow *flow = w->flow;
 	struct pt_edge edge = { .flags = PT_ANY_EDGE };
@@ -62,7 +61,7 @@ static void mark_here(struct pt_walker *w)
 static void push_event(struct pt_walker *w, struct pt_event event)
 {
 	if (w->rules->events & 1U << event.type)
-		catch_up(w);
+		walk_catch_up(w);
 	mark_here(w);
 	w->watch.pinned = true;
 	w->step.impure = true;
@@ -160,6 +159,6 @@ void walk_error(struct pt_walker *w, enum pt_error error, u64 address, const cha
 void walk_close_flow(struct pt_walker *w)
 {
 	if (!w->chunk->open)
-		catch_up(w);
+		walk_catch_up(w);
 	mark_here(w);
 }
