@@ -105,6 +105,31 @@ writes_a_file() {
 }
 check "-o writes a private file, and replaces an old one" writes_a_file
 
+# The file size limit stands for a full disk.
+fails_late() {
+	mkdir results
+	echo precious >results/old
+	exits 1 decode -o results/old --format=lcov --dsos nothing
+	exits 1 decode -o results/old --format=bolt --dsos nothing
+	(
+		trap '' XFSZ
+		ulimit -f 8
+		exits 1 decode -o results/old --itrace=b
+	)
+	equal "old precious" "$(ls results) $(cat results/old)"
+}
+check "a failure after decoding has begun leaves the old file as it was" fails_late
+
+follows_link() {
+	echo old >target
+	chmod 640 target
+	ln -s target pointer
+	decode -o pointer --format=stat
+	decode --format=stat | cmp - target
+	equal 640 "$(stat -c %a target)"
+}
+check "a replaced file keeps its permissions, and a link to it" follows_link
+
 closed_streams() {
 	decode >expected
 	decode -o actual 2>&-

@@ -129,10 +129,32 @@ library_reads_recordings() {
 	exits 3 "$tool" counts "$R/gaps.data"
 }
 
-lcov_shows_gaps() {
-	decode overflow lcov | grep '^# counts may be low; gaps: [1-9]'
-	decode per-cpu lcov >whole
-	exits 1 grep '^#' whole
+shows_gaps() {
+	local gaps
+
+	gaps=$(decode overflow stat | sed -n 's/^gaps: //p')
+	decode overflow "$1" | grep "counts-may-be-low,gaps=$gaps,"
+	decode per-cpu "$1" >whole
+	exits 1 grep gaps= whole
+}
+
+# The consumer makes the same of a profile with and without that line.
+accepts_gaps() {
+	local program=$R/workloads/branches name
+
+	decode overflow "$1" >marked
+	grep -v gaps= marked >plain
+	for name in marked plain; do
+		printf '0\n0\n0\n' >$name.out
+		case $1 in
+		bolt) /usr/lib/llvm-16/bin/perf2bolt --pa -p $name -o $name.out "$program" ;;
+		autofdo) sample_merger --profiler=text --profile=$name --output_file=$name.out ;;
+		lcov) lcov -q -a $name -o $name.out ;;
+		esac
+		sort $name.out >$name.sorted
+	done
+	[ "$(wc -l <plain.sorted)" -gt 20 ]
+	same plain.sorted marked.sorted
 }
 
 for name in threads kernel filter i386; do
@@ -155,5 +177,8 @@ check "json: so have all instructions" json_as_perf i386 i0ns
 check "json: and instruction samples" json_as_perf per-cpu i1000i
 check "json: PTWRITE values" json_ptwrites
 check "json: header, gaps, samples and summary" json_frame
-check "lcov shows that there were gaps" lcov_shows_gaps
+for format in lcov bolt autofdo; do
+	check "$format shows that there were gaps" shows_gaps $format
+	check "in a way that its consumer accepts" accepts_gaps $format
+done
 check "libptcap reads recordings as logged" library_reads_recordings

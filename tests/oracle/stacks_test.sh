@@ -146,6 +146,34 @@ after_gaps() {
 	done
 }
 
+# gaps_in SPAN EXPECTED: every format counts so many gaps there.
+gaps_in() {
+	local options=(-i "$(recording gaps)" --time "$1")
+
+	equal "$2" "$(counted gaps gaps --time "$1")"
+	equal "$2" "$(ptcap-decode "${options[@]}" --format=json | grep -c '"type":"gap"' || true)"
+	ptcap-decode "${options[@]}" --format=report >shown 2>summary
+	grep -E " $2 gaps?\b" summary
+	if [ "$2" = 0 ]; then lacks 'gaps\? or error' shown; else grep 'gaps\? or error' shown; fi
+}
+
+# seconds NANOSECONDS
+seconds() {
+	printf '%d.%09d' $(($1 / 10 ** 9)) $(($1 % 10 ** 9))
+}
+
+# The ring stays full for a while after the first loss.
+gaps_in_spans() {
+	local first start
+
+	show gaps json --itrace=b >events
+	read -r first start < <(jq -r -s '[first(.[] | select(.type == "gap")).time,
+		map(select(.type == "branch"))[0].time] | join(" ")' events)
+	gaps_in "0.1,$(seconds $((start + 1)))" 0
+	gaps_in "$(seconds $((first - 1))),$(seconds $((first + 1)))" 1
+	gaps_in "$(seconds $((first + 10))),$(seconds $((first + 20)))" 1
+}
+
 # Without times, every whole call of unwind() but the first is exactly as long as the others.
 cut_calls_are_left_out() {
 	show overflow latency --itrace=Z -S main,unwind | rows >table
@@ -192,5 +220,6 @@ for name in timed timeless kernel deep threads system-wide filter i386 pipe gaps
 	check "every instruction of '$name' is counted once" whole "$name"
 done
 check "stacks after lost data" after_gaps gaps
+check "--time counts the gaps that meet its span, and no others" gaps_in_spans
 check "stacks after overflows" after_gaps overflow
 check "a call cut by a gap is no whole call" cut_calls_are_left_out

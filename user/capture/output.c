@@ -88,6 +88,11 @@ static int take_name(struct output *output, const char *path, struct error *err)
 	return 0;
 }
 
+int output_replace(struct output *output, struct error *err)
+{
+	return take_name(output, output->path, err);
+}
+
 static int move(struct output *output, const char *from, const char *to, struct error *err)
 {
 	struct output_move done = { strdup(from), strdup(to) };

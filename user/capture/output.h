@@ -43,6 +43,9 @@ bool output_is_stdout(const char *path);
 int output_publish(struct output *output, struct error *err);
 void output_confirm(struct output *output);
 
+/* Gives the file its name, in place of what had it. */
+int output_replace(struct output *output, struct error *err);
+
 /* Names the file PATH.TIMESTAMP instead. If it is @whole, deletes the files that are too many. */
 int output_publish_rotated(struct output *output, struct rotation *rotation, bool whole,
 			   struct error *err);

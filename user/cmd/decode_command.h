@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/config.h"
+#include "capture/output.h"
 #include "output/script.h"
 #include "output/stacks.h"
 #include "perfdata/input.h"
@@ -81,6 +82,17 @@ int create_stacks(const struct command *command, const struct recording *recordi
 void print_help(void);
 
 /* decode_files.c */
+struct results {
+	FILE *file;
+	const char *name;
+	struct output successor; /* of a file that has content */
+};
+
+static inline struct results standard_results(void)
+{
+	return (struct results){ stdout, "the output", { .fd = -1 } };
+}
+
 struct debug_log {
 	const struct command *command;
 	FILE *out;  /* for d+o */
@@ -88,10 +100,9 @@ struct debug_log {
 };
 
 bool input_status(const struct command *command, struct stat *status);
-/* Leaves an existing file's content alone until results_empty(). */
-int results_open(const struct command *command, FILE **out, struct error *err);
-int results_empty(const struct command *command, FILE *out, struct error *err);
-int results_close(FILE *out, const char *name, struct error *err);
+/* A file that has content keeps it, unless the results are @complete when they are closed. */
+int results_open(const struct command *command, struct results *results, struct error *err);
+int results_close(struct results *results, bool complete, struct error *err);
 /* Removes the log of an earlier run, and fills in @options. */
 int log_start(struct debug_log *log, struct log_options *options, struct error *err);
 int log_finish(struct debug_log *log, struct error *err);

@@ -75,45 +75,71 @@ static int create(const char *path, int flags, FILE **file, struct error *err)
 	return ret;
 }
 
-static bool names_output(const struct command *command)
+/* The new file takes over the old one's permissions. */
+static int open_successor(struct results *results, mode_t mode, struct error *err)
 {
-	return command->output && strcmp(command->output, "-") != 0;
-}
+	int ret = output_open(&results->successor, results->name, err);
 
-int results_open(const struct command *command, FILE **out, struct error *err)
-{
-	struct stat status;
-	int ret = 0;
-
-	*out = stdout;
-	if (names_output(command) && !stat(command->output, &status) && is_input(command, &status))
-		return failure(err, EEXIST, "%s is an input; give -o another name",
-			       command->output);
-	if (!names_output(command) && !fstat(STDOUT_FILENO, &status) && is_input(command, &status))
-		return failure(err, EEXIST, "standard output is an input; send it elsewhere");
-	if (names_output(command))
-		ret = create(command->output, 0, out, err);
-	/* A pipe that holds a whole batch needs fewer wake-ups. Other files refuse this. */
-	if (!ret)
-		fcntl(fileno(*out), F_SETPIPE_SZ, PIPE_SIZE);
-	return ret;
-}
-
-int results_empty(const struct command *command, FILE *out, struct error *err)
-{
-	/* Devices and pipes have nothing to empty, and say so with EINVAL. */
-	if (names_output(command) && ftruncate(fileno(out), 0) && errno != EINVAL)
-		return failure(err, errno, "cannot empty %s: %m", command->output);
+	if (ret)
+		return ret;
+	fchmod(results->successor.fd, mode & ACCESSPERMS);
+	if (dup3(results->successor.fd, fileno(results->file), O_CLOEXEC) < 0)
+		return failure(err, errno, "cannot write %s: %m", results->name);
 	return 0;
 }
 
-int results_close(FILE *out, const char *name, struct error *err)
+static int open_named(const struct command *command, struct results *results, struct error *err)
 {
-	bool failed = ferror(out);
+	struct stat status;
+	bool exists = !stat(command->output, &status);
+	int ret;
 
-	if (fclose(out))
+	if (exists && is_input(command, &status))
+		return failure(err, EEXIST, "%s is an input; give -o another name",
+			       command->output);
+	results->name = command->output;
+	ret = create(command->output, 0, &results->file, err);
+	if (!ret && exists && S_ISREG(status.st_mode) && status.st_size)
+		ret = open_successor(results, status.st_mode, err);
+	return ret;
+}
+
+int results_open(const struct command *command, struct results *results, struct error *err)
+{
+	struct error later;
+	struct stat status;
+	int ret = 0;
+
+	*results = standard_results();
+	if (command->output && !output_is_stdout(command->output))
+		ret = open_named(command, results, err);
+	else if (!fstat(STDOUT_FILENO, &status) && is_input(command, &status))
+		ret = failure(err, EEXIST, "standard output is an input; send it elsewhere");
+	/* A pipe that holds a whole batch needs fewer wake-ups. Other files refuse this. */
+	if (!ret)
+		fcntl(fileno(results->file), F_SETPIPE_SZ, PIPE_SIZE);
+	else if (results->file)
+		results_close(results, false, &later);
+	return ret;
+}
+
+static int close_file(FILE *file, const char *name, struct error *err)
+{
+	bool failed = ferror(file);
+
+	if (fclose(file))
 		return failure(err, errno, "cannot write %s: %m", name);
 	return failed ? failure(err, EIO, "cannot write all of %s", name) : 0;
+}
+
+int results_close(struct results *results, bool complete, struct error *err)
+{
+	int ret = close_file(results->file, results->name, err);
+	struct error later;
+
+	if (!ret && complete && results->successor.temporary)
+		ret = output_replace(&results->successor, err);
+	return output_close(&results->successor, false, ret ? &later : err) ?: ret;
 }
 
 static FILE *open_log(void *context, struct error *err)
@@ -145,7 +171,7 @@ int log_start(struct debug_log *log, struct log_options *options, struct error *
 	};
 	if (itrace->log_to_stdout || lstat(LOG_NAME, &old))
 		return 0;
-	if (is_input(log->command, &old) ||
+	if (is_input(log->command, &old) || names_file(log->command->output, "", &old) ||
 	    (!fstat(fileno(log->out), &out) && same_file(&old, &out)))
 		return failure(err, EEXIST, LOG_NAME " is the name of the debug log; use another");
 	return unlink(LOG_NAME) ? failure(err, errno, "cannot replace " LOG_NAME ": %m") : 0;
@@ -161,7 +187,7 @@ int log_finish(struct debug_log *log, struct error *err)
 		    itrace->log_errors_only ? "errors" : "trace");
 	if (!log->file || log->file == log->out)
 		return 0;
-	ret = results_close(log->file, LOG_NAME, err);
+	ret = close_file(log->file, LOG_NAME, err);
 	if (!ret)
 		say("%s in " LOG_NAME,
 		    itrace->log_errors_only ? "what led up to each error is" : "the debug log is");

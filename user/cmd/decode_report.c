@@ -71,6 +71,8 @@ static void report_troubles(const struct totals *totals)
 
 	if (count)
 		qsort(totals->troubles.at, count, sizeof(struct trouble), most_first);
+	while (count && !totals->troubles.at[count - 1].count)
+		count--;
 	for (size_t i = 0; i < MIN(count, CAUSES_SHOWN); i++) {
 		const struct trouble *trouble = &totals->troubles.at[i];
 

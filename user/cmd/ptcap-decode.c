@@ -52,10 +52,7 @@ static int choose_times(struct command *command, const struct recording *recordi
 		return no_memory(err);
 	command->decode.ranges = ranges;
 	command->decode.nr_ranges = spans->nr;
-	if (command->format->from_start) {
-		ranges[0] = (struct tsc_range){ 0, ranges[spans->nr - 1].last };
-		command->decode.nr_ranges = 1;
-	}
+	command->decode.from_start = command->format->from_start;
 	return 0;
 }
 
@@ -84,7 +81,7 @@ static int run_sink(struct command *command, struct recording *recording, struct
 	struct error err, log_err;
 	int ret, status = 0;
 
-	if (log_start(&log, &command->decode.log, &err) || results_empty(command, out, &err) ||
+	if (log_start(&log, &command->decode.log, &err) ||
 	    write_header(command, recording, out, &err))
 		return fail(STATUS_FAILED, &err);
 	if (command->header_only)
@@ -104,51 +101,49 @@ static int run_sink(struct command *command, struct recording *recording, struct
 	return ret < 0 ? fail(STATUS_FAILED, &err) : status;
 }
 
-static int finish_output(const struct command *command, FILE *out, int status)
+static int finish_output(struct results *results, int status)
 {
+	bool complete = status != STATUS_FAILED && status != STATUS_USAGE;
 	struct error err;
 
-	if (results_close(out, out == stdout ? "the output" : command->output, &err) &&
-	    status != STATUS_FAILED)
+	if (results_close(results, complete, &err) && status != STATUS_FAILED)
 		return fail(STATUS_FAILED, &err);
 	return status;
 }
 
 static int decode_recording(struct command *command, struct recording *recording)
 {
+	struct results results;
 	struct sink *sink;
 	struct error err;
 	int ret, status;
-	FILE *out;
 
 	if (choose_times(command, recording, &err))
 		return fail(STATUS_USAGE, &err);
-	if (results_open(command, &out, &err))
+	if (results_open(command, &results, &err))
 		return fail(STATUS_FAILED, &err);
-	ret = command->format->create(command, recording, out, &sink, &err);
+	ret = command->format->create(command, recording, results.file, &sink, &err);
 	if (ret)
-		return finish_output(command, out,
+		return finish_output(&results,
 				     fail(ret == -EINVAL ? STATUS_USAGE : STATUS_FAILED, &err));
-	status = run_sink(command, recording, sink, out);
+	status = run_sink(command, recording, sink, results.file);
 	if (sink->free)
 		sink->free(sink);
-	return finish_output(command, out, status);
+	return finish_output(&results, status);
 }
 
 static int run_on_input(const struct command *command, struct input *input)
 {
+	struct results results;
 	struct error err;
 	int ret, status;
-	FILE *out;
 
-	if (results_open(command, &out, &err))
+	if (results_open(command, &results, &err))
 		return fail(STATUS_FAILED, &err);
-	ret = results_empty(command, out, &err);
-	if (!ret)
-		ret = command->format->run(input, command->input.raw, fileno(out), &err);
+	ret = command->format->run(input, command->input.raw, fileno(results.file), &err);
 	report_notices(input->notices);
 	status = input->notices->damaged && command->strict ? STATUS_IMPERFECT : 0;
-	return finish_output(command, out, ret ? fail(STATUS_FAILED, &err) : status);
+	return finish_output(&results, ret ? fail(STATUS_FAILED, &err) : status);
 }
 
 static int run_alone(const struct command *command)
@@ -206,6 +201,7 @@ static int decode(struct command *command)
 
 int main(int argc, char **argv)
 {
+	struct results help = standard_results();
 	struct command command;
 	struct error err;
 	int status = 0;
@@ -220,7 +216,7 @@ int main(int argc, char **argv)
 	else
 		status = decode(&command);
 	if (!status && (command.action == ACTION_HELP || command.action == ACTION_VERSION))
-		status = finish_output(&command, stdout, 0);
+		status = finish_output(&help, 0);
 	command_free(&command);
 	return status;
 }

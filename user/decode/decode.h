@@ -15,6 +15,13 @@ enum slice_type {
 	SLICE_RECORD, /* a sideband record or an ordinary sample, in its place in time */
 };
 
+/* How an error or a gap lies to the times that are wanted. */
+enum reach {
+	REACH_WITHIN,
+	REACH_INTO, /* it starts before them, and lasts */
+	REACH_NONE,
+};
+
 /* A piece of one stream's flow, in one task and one address space. */
 struct slice {
 	enum slice_type type;
@@ -29,6 +36,7 @@ struct slice {
 	const struct view *view;
 	u64 time;	  /* in a timeless recording, the time to show */
 	u32 stretch;	  /* changes where the stream does not continue, as between snapshots */
+	u8 reach;	  /* of an error: enum reach */
 	bool opens;	  /* the PSB that its stretch starts with */
 	bool last_report; /* the second error for a missing file */
 	bool repeated; /* an error for a missing file that has had two, after which perf is silent
@@ -46,7 +54,8 @@ struct batch {
 struct trouble {
 	enum pt_error error;
 	char *cause; /* for missing code: names the file and the remedy. Otherwise NULL. */
-	u64 count;
+	u64 count;   /* in the times that are wanted; it may be 0 */
+	u64 met;     /* at any time */
 };
 
 struct totals {
@@ -122,6 +131,7 @@ struct decode_options {
 	/* Only trace that may hold these times is decoded; the sink trims the edges. Sorted. */
 	const struct tsc_range *ranges;
 	size_t nr_ranges;
+	bool from_start;      /* and all the trace before the last of them */
 	u32 shard, nr_shards; /* 0 shards: everything */
 	struct log_options log;
 	void (*progress)(void *context, u64 done, u64 total); /* in bytes; may be NULL */
@@ -129,13 +139,19 @@ struct decode_options {
 };
 
 /* Does the time from @first to @last meet one of the ranges? */
-static inline bool decode_reaches(const struct decode_options *options, u64 first, u64 last)
+static inline bool decode_meets(const struct decode_options *options, u64 first, u64 last)
 {
 	for (size_t i = 0; i < options->nr_ranges; i++) {
 		if (first <= options->ranges[i].last && last >= options->ranges[i].first)
 			return true;
 	}
 	return !options->nr_ranges;
+}
+
+/* Is the trace of that time to be decoded? */
+static inline bool decode_reaches(const struct decode_options *options, u64 first, u64 last)
+{
+	return decode_meets(options, first, options->from_start ? TSC_NEVER : last);
 }
 
 /* @totals is filled even when the decode fails. */

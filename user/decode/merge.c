@@ -134,7 +134,7 @@ static int enqueue(struct merge *merge, struct track *track)
 
 static int deliver_error(struct merge *merge, const struct track *track, struct slice *slice)
 {
-	int ret = troubles_add(merge->totals, slice);
+	int ret = troubles_add(merge->totals, merge->supply->options, slice);
 
 	if (!ret && merge->log && !slice->repeated)
 		ret = await_output(merge, true) ?:

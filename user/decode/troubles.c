@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "decode/troubles.h"
 
+#include "pt/sync.h"
+
 /* Past this many causes, the rest are only told apart by their error. */
 #define MAX_CAUSES 256
 
@@ -38,10 +40,54 @@ static bool file_is_missing(const struct view *view, u64 address)
 	return place.dso_long[0] == '/' && place.dso_long[1] != '/';
 }
 
-int troubles_add(struct totals *totals, struct slice *slice)
+/* When the stream, which may be NULL, goes on after a loss at @tsc. */
+static u64 end_of_loss(const struct stream *stream, u64 tsc)
+{
+	size_t count = stream ? stream->pieces.nr : 0, first = 0;
+
+	for (size_t end = count; first < end;) {
+		size_t middle = (first + end) / 2;
+
+		if (stream->pieces.at[middle].reference < tsc)
+			first = middle + 1;
+		else
+			end = middle;
+	}
+	for (size_t i = first; i < count; i++) {
+		const struct piece *piece = &stream->pieces.at[i];
+		size_t offset;
+		struct pt_psb psb;
+		u64 start;
+
+		if (piece->continues)
+			continue;
+		offset = pt_next_psb(piece->data, piece->size, 0);
+		psb = offset < piece->size ? pt_read_psb(piece->data, piece->size, offset) :
+					     (struct pt_psb){};
+		start = psb.has_tsc ? pt_full_tsc(psb.tsc, piece->reference) : piece->reference;
+		if (start >= tsc)
+			return start;
+	}
+	return TSC_NEVER;
+}
+
+/* A range's last TSC is the first after its time. */
+static enum reach reach_of(const struct decode_options *options, const struct slice *slice)
+{
+	u64 tsc = slice->record ? slice->record->tsc : slice->mark->tsc;
+
+	if (decode_meets(options, tsc + 1, tsc))
+		return REACH_WITHIN;
+	if (slice->record && decode_meets(options, tsc + 1, TSC_NEVER) &&
+	    decode_meets(options, tsc + 1, end_of_loss(slice->stream, tsc)))
+		return REACH_INTO;
+	return REACH_NONE;
+}
+
+int troubles_add(struct totals *totals, const struct decode_options *options, struct slice *slice)
 {
 	enum pt_error error = slice->event->payload;
-	bool no_code = error == PT_ERROR_NO_CODE;
+	bool no_code = error == PT_ERROR_NO_CODE, wanted;
 	struct trouble *trouble;
 	struct error cause;
 
@@ -50,14 +96,17 @@ int troubles_add(struct totals *totals, struct slice *slice)
 	trouble = find(totals, error, no_code ? cause.text : NULL);
 	if (!trouble)
 		return -ENOMEM;
-	trouble->count++;
+	slice->reach = reach_of(options, slice);
+	wanted = slice->reach != REACH_NONE;
+	trouble->met++;
+	trouble->count += wanted;
 	if (error == PT_ERROR_OVERFLOW || error == PT_ERROR_LOST)
-		totals->gaps++;
+		totals->gaps += wanted;
 	else
-		totals->errors++;
-	slice->repeated = trouble->cause && trouble->count > REPORTS_PER_FILE &&
+		totals->errors += wanted;
+	slice->repeated = trouble->cause && trouble->met > REPORTS_PER_FILE &&
 			  file_is_missing(slice->view, slice->event->ip);
-	slice->last_report = trouble->cause && trouble->count == REPORTS_PER_FILE &&
+	slice->last_report = trouble->cause && trouble->met == REPORTS_PER_FILE &&
 			     file_is_missing(slice->view, slice->event->ip);
 	return 0;
 }

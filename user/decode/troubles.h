@@ -5,7 +5,7 @@
 
 #include "decode/decode.h"
 
-/* Counts the slice's error, and sets slice->repeated. */
-int troubles_add(struct totals *totals, struct slice *slice);
+/* Counts the slice's error, if it is in the times wanted, and sets slice->repeated and reach. */
+int troubles_add(struct totals *totals, const struct decode_options *options, struct slice *slice);
 
 #endif

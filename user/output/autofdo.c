@@ -12,9 +12,10 @@ struct profile {
 	struct pairs ranges, branches;
 };
 
-static void add_edge(struct profile *profile, const struct census *census, u32 number)
+static void add_edge(void *context, const struct census *census, const struct pt_edge *edge,
+		     u64 count)
 {
-	const struct pt_edge *edge = &census->edges[number];
+	struct profile *profile = context;
 	struct place from = place_image_of(edge->from), to = place_image_of(edge->to);
 	u64 first = from.address - edge->lead, last = from.address;
 	bool leaves;
@@ -28,10 +29,10 @@ static void add_edge(struct profile *profile, const struct census *census, u32 n
 	}
 	leaves = census_selects(census, edge->from);
 	if (leaves)
-		pairs_add(&profile->ranges, first, last, census->counts[number]);
+		pairs_add(&profile->ranges, first, last, count);
 	if (pt_edge_branches(edge) && to.image == profile->image &&
 	    (leaves || census_selects(census, edge->to)))
-		pairs_add(&profile->branches, from.address, to.address, census->counts[number]);
+		pairs_add(&profile->branches, from.address, to.address, count);
 }
 
 static int print_list(struct pairs *pairs, const char *between, struct census *census)
@@ -46,13 +47,14 @@ static int print(struct census *census)
 	struct profile profile = {};
 	int ret = subject_choose(census, &profile.image);
 
-	for (u32 i = 0; i < census->nr_edges && !ret; i++) {
-		if (census->counts[i])
-			add_edge(&profile, census, i);
-	}
-	ret = ret ?: print_list(&profile.ranges, "-", census);
+	if (ret)
+		return ret;
+	census_visit(census, add_edge, &profile);
+	ret = print_list(&profile.ranges, "-", census);
 	ret = ret ?: print_list(&(struct pairs){}, "", census);
 	ret = ret ?: print_list(&profile.branches, "->", census);
+	/* Its readers stop after the last branch. */
+	census_warn(census, "# ", "");
 	free(profile.ranges.at);
 	free(profile.branches.at);
 	return ret;

@@ -23,15 +23,15 @@ static u64 address_of(const struct profile *profile, struct location at)
 	return place.image == profile->image ? place_link_address(&place) : 0;
 }
 
-static void add_edge(struct profile *profile, const struct census *census, u32 number)
+static void add_edge(void *context, const struct census *census, const struct pt_edge *edge,
+		     u64 count)
 {
-	const struct pt_edge *edge = &census->edges[number];
+	struct profile *profile = context;
 	u64 from = address_of(profile, edge->from), to = address_of(profile, edge->to);
 	bool leaves = from && census_selects(census, edge->from);
 	bool arrives = to && census_selects(census, edge->to);
 	bool enters_kernel = edge->flags & PT_CALL && edge->flags & KERNEL_WAYS;
 	bool goes_on = pt_edge_completes(edge) && (enters_kernel || !pt_edge_branches(edge));
-	u64 count = census->counts[number];
 
 	if (leaves && (edge->lead || goes_on))
 		pairs_add(&profile->ranges, from - edge->lead, from + (goes_on ? edge->size : 0),
@@ -58,12 +58,13 @@ static int print(struct census *census)
 	struct profile profile = {};
 	int ret = subject_choose(census, &profile.image);
 
-	for (u32 i = 0; i < census->nr_edges && !ret; i++) {
-		if (census->counts[i])
-			add_edge(&profile, census, i);
-	}
+	if (ret)
+		return ret;
+	census_visit(census, add_edge, &profile);
+	/* There are no comments. BOLT takes this for a branch of another build that never ran. */
+	census_warn(census, "B ", ":0 0 0 0");
 	/* A trace does not tell of mispredictions. */
-	ret = ret ?: print_kind(&profile.branches, "B ", " 0\n", census);
+	ret = print_kind(&profile.branches, "B ", " 0\n", census);
 	ret = ret ?: print_kind(&profile.ranges, "F ", "\n", census);
 	ret = ret ?: print_kind(&profile.returns, "f ", "\n", census);
 	free(profile.branches.at);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "output/census.h"
 
+#include <inttypes.h>
+
 #define FLUSH_SIZE (1 << 16)
 #define BATCH_EDGES (1 << 16)
 
@@ -48,6 +50,27 @@ static bool add_up_threads(struct census_sink *own)
 	own->census.counts = sum->at;
 	own->census.nr_edges = sum->nr;
 	return true;
+}
+
+void census_visit(const struct census *census,
+		  void (*visit)(void *context, const struct census *census,
+				const struct pt_edge *edge, u64 count),
+		  void *context)
+{
+	for (u32 i = 0; i < census->nr_edges; i++) {
+		if (census->counts[i])
+			visit(context, census, &census->edges[i], census->counts[i]);
+	}
+}
+
+void census_warn(struct census *census, const char *before, const char *after)
+{
+	const struct totals *totals = census->totals;
+
+	if (totals->gaps || totals->errors)
+		text_printf(&census->text,
+			    "%scounts-may-be-low,gaps=%" PRIu64 ",errors=%" PRIu64 "%s\n", before,
+			    totals->gaps, totals->errors, after);
 }
 
 int census_flush(struct census *census)

@@ -40,6 +40,15 @@ static inline bool census_selects(const struct census *census, struct location a
 	       selects_code(census->selection, at, at.offset);
 }
 
+/* Calls @visit for each edge that ran. */
+void census_visit(const struct census *census,
+		  void (*visit)(void *context, const struct census *census,
+				const struct pt_edge *edge, u64 count),
+		  void *context);
+
+/* If there were gaps or errors, adds a line that says so in one word, between the two texts. */
+void census_warn(struct census *census, const char *before, const char *after);
+
 /* Writes the text out, if enough has gathered. */
 int census_flush(struct census *census);
 

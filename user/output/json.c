@@ -192,13 +192,10 @@ put_edges(struct json_writer *writer, struct text *text, const struct slice *sli
 /* Whoever's the trace was, a gap in it may hide what was selected. */
 static bool shows_error(const struct json *json, const struct slice *slice)
 {
-	const struct selection when = { .times = json->selection->times };
 	u64 error = slice->event->payload;
 
-	if (error == PT_ERROR_LOST)
-		return !json->itrace->hide_lost;
-	return !(error == PT_ERROR_OVERFLOW && json->itrace->hide_overflows) &&
-	       selects_slice(&when, json->recording, slice);
+	return slice->reach != REACH_NONE && !(error == PT_ERROR_LOST && json->itrace->hide_lost) &&
+	       !(error == PT_ERROR_OVERFLOW && json->itrace->hide_overflows);
 }
 
 static void put_event(const struct json *json, struct text *text, const struct slice *slice)

@@ -110,16 +110,12 @@ static bool is_of_system(const struct subject *subject)
 
 static int print(struct census *census)
 {
-	const struct totals *totals = census->totals;
 	const struct subject *bare = NULL;
 	subject_list subjects = {};
 	int ret = subjects_find(census, &subjects);
 	bool any = false;
 
-	if (totals->gaps || totals->errors)
-		text_printf(&census->text,
-			    "# counts may be low; gaps: %" PRIu64 ", errors: %" PRIu64 "\n",
-			    totals->gaps, totals->errors);
+	census_warn(census, "# ", "");
 	for (size_t i = 0; i < subjects.nr && !ret; i++) {
 		coverage covered = {};
 

@@ -4,17 +4,15 @@
 
 #include "output/counts.h"
 
-static void count_selected(const struct census *census, struct totals *totals)
+static void add_edge(void *context, const struct census *census, const struct pt_edge *edge,
+		     u64 count)
 {
-	totals->instructions = totals->branches = 0;
-	for (u32 i = 0; i < census->nr_edges; i++) {
-		const struct pt_edge *edge = &census->edges[i];
+	struct totals *totals = context;
 
-		if (!census->counts[i] || !census_selects(census, edge->from))
-			continue;
-		totals->instructions += census->counts[i] * edge->instructions;
-		totals->branches += edge->flags & PT_BRANCH ? census->counts[i] : 0;
-	}
+	if (!census_selects(census, edge->from))
+		return;
+	totals->instructions += count * edge->instructions;
+	totals->branches += edge->flags & PT_BRANCH ? count : 0;
 }
 
 static int print(struct census *census)
@@ -22,8 +20,10 @@ static int print(struct census *census)
 	struct totals totals = *census->totals;
 	struct text *text = &census->text;
 
-	if (selection_has_moments(census->selection) || selection_has_code(census->selection))
-		count_selected(census, &totals);
+	if (selection_has_moments(census->selection) || selection_has_code(census->selection)) {
+		totals.instructions = totals.branches = 0;
+		census_visit(census, add_edge, &totals);
+	}
 	text_printf(text, "trace bytes: %" PRIu64 "\n", totals.trace_bytes);
 	text_printf(text, "skipped bytes: %" PRIu64 "\n", totals.skipped_bytes);
 	text_printf(text, "instructions: %" PRIu64 "\n", totals.instructions);
