@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "perfdata/writer.h"
 #include "support/tracer.h"
 
@@ -100,7 +101,7 @@ void wrap_trace(int fd, const struct wrap_options *options, struct bytes trace)
 	add_thread(&records, options);
 	if (writer_start(&writer, fd, "perf.data", false, events, 1 + options->pebs, &error))
 		errx(1, "%s", error.text);
-	buffer_printf(&cpu, "GenuineIntel,%s", options->cpu);
+	text_printf(&cpu, "GenuineIntel,%s", options->cpu);
 	feature_add_string(&writer.features[FEATURE_CPUID], (char *)cpu.at);
 	feature_add_string(&writer.features[FEATURE_ARCH], "x86_64");
 	if (writer_records(&writer, records.at, records.nr, &error) ||

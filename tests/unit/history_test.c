@@ -2,6 +2,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
+#include "base/text.h"
 #include "capture/history.h"
 #include "perfdata/writer.h"
 
@@ -49,7 +50,7 @@ static void expect(struct history *history, bool fresh, const char *expected)
 	struct buffer records = {}, text = {};
 
 	history_write(history, fresh, &records);
-	buffer_printf(&text, "%s", "");
+	text_printf(&text, "%s", "");
 	for (size_t at = 0; at < records.nr; at += record_at(&records, at)->size) {
 		const struct perf_event_header *record = record_at(&records, at);
 		const char *what = "running";
@@ -60,8 +61,8 @@ static void expect(struct history *history, bool fresh, const char *expected)
 			what = ((const struct record_mmap2 *)record)->path;
 		else if (record->type != PERF_RECORD_ITRACE_START)
 			continue;
-		buffer_printf(&text, "%s:%u@%d ", what, ((const struct record_thread *)record)->tid,
-			      (int)record_time(record));
+		text_printf(&text, "%s:%u@%d ", what, ((const struct record_thread *)record)->tid,
+			    (int)record_time(record));
 	}
 	assert_string_equal(text.at, expected);
 	buffer_free(&records);

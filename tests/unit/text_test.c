@@ -13,7 +13,7 @@
 static void numbers_match_printf(void **state __maybe_unused)
 {
 	struct random random = random_seeded(1);
-	struct text text = {};
+	struct buffer text = {};
 	char expected[256];
 
 	for (int i = 0; i < 100000; i++) {
@@ -30,7 +30,7 @@ static void numbers_match_printf(void **state __maybe_unused)
 			 value, width, (s64)-value, width, value);
 		assert_string_equal(text_terminated(&text), expected);
 	}
-	text_free(&text);
+	buffer_free(&text);
 }
 
 /* The halves are worked out apart, so each value of each half is enough. */
@@ -48,25 +48,25 @@ static void eight_digits_match_printf(void **state __maybe_unused)
 
 static void control_characters_are_escaped(void **state __maybe_unused)
 {
-	struct text text = {};
+	struct buffer text = {};
 
 	text_escaped(&text, "a\033[2J\n\t\x7f\xc2\x9b na\xc3\xafve \xc2");
 	text_escaped_line(&text, "\tx\ry", 3);
 	assert_string_equal(text_terminated(&text),
 			    "a\\x1b[2J\\x0a\\x09\\x7f\\xc2\\x9b na\xc3\xafve \xc2\tx\\x0d");
-	text_free(&text);
+	buffer_free(&text);
 }
 
 static void long_formats_grow_the_text(void **state __maybe_unused)
 {
-	struct text text = {};
+	struct buffer text = {};
 
 	text_printf(&text, "%5000d", 7);
 	text_right(&text, 0, 6000);
 	text_left(&text, 5999, 3);
 	assert_int_equal(strspn(text_terminated(&text), " "), 5999);
-	assert_string_equal(text.at + 5999, "7  ");
-	text_free(&text);
+	assert_string_equal(text.chars + 5999, "7  ");
+	buffer_free(&text);
 }
 
 int main(void)

@@ -3,51 +3,30 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define READ_STEP 4096
 
-static bool reserve(struct buffer *buffer, size_t size)
+bool buffer_grow(struct buffer *buffer, size_t more)
 {
-	if (!buffer->failed && !array_reserve(buffer, size))
+	size_t room = MAX(2 * buffer->room, buffer->nr + more + 256);
+	u8 *at = more < SIZE_MAX / 4 ? realloc(buffer->at, room + BUFFER_SLACK) : NULL;
+
+	if (!at) {
 		buffer->failed = true;
-	return !buffer->failed;
-}
-
-void buffer_add(struct buffer *buffer, const void *data, size_t size)
-{
-	if (!size || !reserve(buffer, size))
-		return;
-	memcpy(buffer->at + buffer->nr, data, size);
-	buffer->nr += size;
-}
-
-void buffer_zeros(struct buffer *buffer, size_t size)
-{
-	if (!size || !reserve(buffer, size))
-		return;
-	memset(buffer->at + buffer->nr, 0, size);
-	buffer->nr += size;
-}
-
-void buffer_printf(struct buffer *buffer, const char *format, ...)
-{
-	va_list args;
-	char *text;
-	int length;
-
-	va_start(args, format);
-	length = vasprintf(&text, format, args);
-	va_end(args);
-	if (length < 0) {
-		buffer->failed = true;
-		return;
+		return false;
 	}
-	buffer_string(buffer, text);
-	buffer->nr -= !buffer->failed;
-	free(text);
+	buffer->at = at;
+	buffer->room = room;
+	return true;
+}
+
+void buffer_fill(struct buffer *buffer, char byte, size_t count)
+{
+	if (count && buffer_reserve(buffer, count)) {
+		memset(buffer->at + buffer->nr, byte, count);
+		buffer->nr += count;
+	}
 }
 
 /* Reads to the end, since files in /proc and /sys do not know their sizes. */
@@ -57,7 +36,7 @@ int buffer_read(struct buffer *buffer, int dir, const char *path)
 
 	if (fd < 0)
 		return errno > 0 ? -errno : -EIO;
-	while (reserve(buffer, READ_STEP)) {
+	while (!buffer->failed && buffer_reserve(buffer, READ_STEP)) {
 		ssize_t got = read(fd, buffer->at + buffer->nr, buffer->room - buffer->nr);
 
 		if (got <= 0) {

@@ -3,7 +3,7 @@
 
 #include <unistr.h>
 
-void text_json(struct text *text, const char *string)
+void text_json(struct buffer *text, const char *string)
 {
 	const u8 *at = (const u8 *)string, *clean = at;
 
@@ -20,13 +20,13 @@ void text_json(struct text *text, const char *string)
 			at += size;
 			continue;
 		}
-		text_add(text, clean, at - clean);
+		buffer_add(text, clean, at - clean);
 		if (size < 0)
 			text_string(text, "\\ufffd");
 		else
 			text_printf(text, c == '"' || c == '\\' ? "\\%c" : "\\u%04x", c);
 		clean = at += MAX(size, 1);
 	}
-	text_add(text, clean, at - clean);
+	buffer_add(text, clean, at - clean);
 	text_char(text, '"');
 }

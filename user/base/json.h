@@ -8,6 +8,6 @@
  * Adds @string in quotes, or null. Control characters are escaped, so the result is safe on a
  * terminal, and each byte that is not UTF-8 becomes U+FFFD.
  */
-void text_json(struct text *text, const char *string);
+void text_json(struct buffer *text, const char *string);
 
 #endif

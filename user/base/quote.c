@@ -14,20 +14,20 @@ static int printable_size(const char *at)
 	return size > 0 && c >= ' ' && (c < 0x7f || c >= 0xa0) && (c | 1) != 0xffff ? size : 0;
 }
 
-void text_printable(struct text *text, const char *string, const char *also)
+void text_printable(struct buffer *text, const char *string, const char *also)
 {
 	while (*string) {
 		int size = strchr(also, *string) ? 0 : printable_size(string);
 
 		if (size)
-			text_add(text, string, size);
+			buffer_add(text, string, size);
 		else
 			text_printf(text, "\\x%02x", (u8)*string);
 		string += MAX(size, 1);
 	}
 }
 
-void text_xml(struct text *text, const char *string)
+void text_xml(struct buffer *text, const char *string)
 {
 	for (; *string; string++) {
 		if (strchr("<>&\"'", *string))
@@ -37,7 +37,7 @@ void text_xml(struct text *text, const char *string)
 	}
 }
 
-void text_shell_word(struct text *text, const char *string)
+void text_shell_word(struct buffer *text, const char *string)
 {
 	const char *at = string;
 

@@ -6,12 +6,12 @@
 #include "base/text.h"
 
 /* Printable UTF-8: control characters, bad bytes and the ASCII in @also become \xNN. */
-void text_printable(struct text *text, const char *string, const char *also);
+void text_printable(struct buffer *text, const char *string, const char *also);
 
 /* For XML content or attributes. @string must be printable. */
-void text_xml(struct text *text, const char *string);
+void text_xml(struct buffer *text, const char *string);
 
 /* One word of a shell command, on one line. */
-void text_shell_word(struct text *text, const char *string);
+void text_shell_word(struct buffer *text, const char *string);
 
 #endif

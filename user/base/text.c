@@ -6,26 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-bool text_grow(struct text *text, size_t more)
-{
-	size_t room = MAX(2 * text->room, text->nr + more + 256);
-	char *at = more < SIZE_MAX / 4 ? realloc(text->at, room + TEXT_SLACK) : NULL;
-
-	if (!at) {
-		text->failed = true;
-		return false;
-	}
-	text->at = at;
-	text->room = room;
-	return true;
-}
-
-void text_free(struct text *text)
-{
-	free(text->at);
-	*text = (struct text){};
-}
-
 /* The length of the control character at @at, if there is one. UTF-8 has two-byte ones. */
 static size_t control_size(const u8 *at, const u8 *end, bool tabs)
 {
@@ -42,7 +22,7 @@ static bool is_plain(u64 bytes)
 	return !((bytes | (bytes + ones) | (bytes - ' ' * ones)) & 0x80 * ones);
 }
 
-static void add_escaped(struct text *text, const char *string, size_t size, bool tabs)
+static void add_escaped(struct buffer *text, const char *string, size_t size, bool tabs)
 {
 	const u8 *at = (const u8 *)string, *end = at + size, *clean = at;
 
@@ -58,55 +38,47 @@ static void add_escaped(struct text *text, const char *string, size_t size, bool
 			at++;
 			continue;
 		}
-		text_add(text, clean, at - clean);
+		buffer_add(text, clean, at - clean);
 		while (control--)
 			text_printf(text, "\\x%02x", *at++);
 		clean = at;
 	}
-	text_add(text, clean, at - clean);
+	buffer_add(text, clean, at - clean);
 }
 
-void text_escaped(struct text *text, const char *string)
+void text_escaped(struct buffer *text, const char *string)
 {
 	add_escaped(text, string, strlen(string), false);
 }
 
-void text_escaped_line(struct text *text, const char *string, size_t size)
+void text_escaped_line(struct buffer *text, const char *string, size_t size)
 {
 	add_escaped(text, string, strnlen(string, size), true);
 }
 
-static void fill(struct text *text, char c, size_t count)
+void text_spaces(struct buffer *text, size_t count)
 {
-	if (text_reserve(text, count)) {
-		memset(text->at + text->nr, c, count);
-		text->nr += count;
-	}
+	buffer_fill(text, ' ', count);
 }
 
-void text_spaces(struct text *text, size_t count)
-{
-	fill(text, ' ', count);
-}
-
-void text_left(struct text *text, size_t start, size_t width)
+void text_left(struct buffer *text, size_t start, size_t width)
 {
 	if (text->nr - start < width)
 		text_spaces(text, width - (text->nr - start));
 }
 
-void text_right(struct text *text, size_t start, size_t width)
+void text_right(struct buffer *text, size_t start, size_t width)
 {
 	size_t size = text->nr - start;
 
-	if (size >= width || !text_reserve(text, width - size))
+	if (size >= width || !buffer_reserve(text, width - size))
 		return;
-	memmove(text->at + start + width - size, text->at + start, size);
-	memset(text->at + start, ' ', width - size);
+	memmove(text->chars + start + width - size, text->chars + start, size);
+	memset(text->chars + start, ' ', width - size);
 	text->nr = start + width;
 }
 
-static void add_number(struct text *text, u64 value, bool negative, char pad, size_t width)
+static void add_number(struct buffer *text, u64 value, bool negative, char pad, size_t width)
 {
 	char digits[24], *end = digits + sizeof(digits), *at = end;
 
@@ -117,26 +89,26 @@ static void add_number(struct text *text, u64 value, bool negative, char pad, si
 	if (negative)
 		*--at = '-';
 	if (width > (size_t)(end - at))
-		fill(text, pad, width - (end - at));
-	text_add(text, at, end - at);
+		buffer_fill(text, pad, width - (end - at));
+	buffer_add(text, at, end - at);
 }
 
-void text_decimal(struct text *text, u64 value, size_t width)
+void text_decimal(struct buffer *text, u64 value, size_t width)
 {
 	add_number(text, value, false, ' ', width);
 }
 
-void text_signed(struct text *text, s64 value, size_t width)
+void text_signed(struct buffer *text, s64 value, size_t width)
 {
 	add_number(text, value < 0 ? -(u64)value : (u64)value, value < 0, ' ', width);
 }
 
-void text_digits(struct text *text, u64 value, size_t width)
+void text_digits(struct buffer *text, u64 value, size_t width)
 {
 	add_number(text, value, false, '0', width);
 }
 
-void text_hex(struct text *text, u64 value, size_t width)
+void text_hex(struct buffer *text, u64 value, size_t width)
 {
 	size_t size = MAX(16 - (size_t)__builtin_clzll(value | 1) / 4, MIN(width, 16));
 	char digits[16];
@@ -144,29 +116,29 @@ void text_hex(struct text *text, u64 value, size_t width)
 	if (width > 16)
 		text_spaces(text, width - 16);
 	store_hex16(digits, value);
-	text_add(text, digits + 16 - size, size);
+	buffer_add(text, digits + 16 - size, size);
 }
 
-void text_bytes(struct text *text, const u8 *bytes, size_t size)
+void text_bytes(struct buffer *text, const u8 *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++) {
 		const char *digits = "0123456789abcdef";
 		char shown[] = { ' ', digits[bytes[i] >> 4], digits[bytes[i] & 15] };
 
-		text_add(text, shown, sizeof(shown));
+		buffer_add(text, shown, sizeof(shown));
 	}
 }
 
-void text_printf(struct text *text, const char *format, ...)
+void text_printf(struct buffer *text, const char *format, ...)
 {
 	size_t wanted = 128;
 
-	while (text_reserve(text, wanted)) {
+	while (buffer_reserve(text, wanted)) {
 		va_list args;
 		int size;
 
 		va_start(args, format);
-		size = vsnprintf(text->at + text->nr, wanted + 1, format, args);
+		size = vsnprintf(text->chars + text->nr, wanted + 1, format, args);
 		va_end(args);
 		if (size < 0)
 			return;
@@ -178,20 +150,20 @@ void text_printf(struct text *text, const char *format, ...)
 	}
 }
 
-const char *text_terminated(struct text *text)
+const char *text_terminated(struct buffer *text)
 {
-	if (!text_reserve(text, 0))
+	if (!buffer_reserve(text, 0))
 		return "";
-	text->at[text->nr] = '\0';
-	return text->at;
+	text->chars[text->nr] = '\0';
+	return text->chars;
 }
 
-int text_write(struct text *text, int fd, struct error *err)
+int text_write(struct buffer *text, int fd, struct error *err)
 {
 	if (text->failed)
 		return no_memory(err);
 	for (size_t done = 0; done < text->nr;) {
-		ssize_t size = write(fd, text->at + done, text->nr - done);
+		ssize_t size = write(fd, text->chars + done, text->nr - done);
 
 		if (size >= 0)
 			done += size;

@@ -1,76 +1,50 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Text built in memory. A zeroed one is empty; text_free() releases it. Running out of memory is
- * remembered, so that a writer checks once, at the end.
- */
+/* Writes text into a buffer. */
 #ifndef PTCAP_BASE_TEXT_H
 #define PTCAP_BASE_TEXT_H
 
 #include <emmintrin.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 
-/* This much beyond any reserved room may be read and overwritten, so copies can be wide. */
-#define TEXT_SLACK 512
-
-struct text {
-	char *at;
-	size_t nr, room;
-	bool failed;
-};
-
-bool text_grow(struct text *text, size_t more);
-void text_free(struct text *text);
-
-static inline bool text_reserve(struct text *text, size_t more)
-{
-	return likely(text->nr + more < text->room) || text_grow(text, more);
-}
-
-static inline void text_add(struct text *text, const void *bytes, size_t size)
-{
-	if (text_reserve(text, size)) {
-		memcpy(text->at + text->nr, bytes, size);
-		text->nr += size;
-	}
-}
-
 /* For our own words. What comes from a file goes through text_escaped(). */
-static inline void text_string(struct text *text, const char *string)
+static inline void text_string(struct buffer *text, const char *string)
 {
-	text_add(text, string, strlen(string));
+	buffer_add(text, string, strlen(string));
 }
 
-static inline void text_char(struct text *text, char c)
+static inline void text_char(struct buffer *text, char c)
 {
-	text_add(text, &c, 1);
+	buffer_add(text, &c, 1);
 }
 
 /* Control characters become \xNN, so that they cannot forge a line or drive a terminal. */
-void text_escaped(struct text *text, const char *string);
+void text_escaped(struct buffer *text, const char *string);
 /* The same for at most @size bytes of source code or the like, whose tabs stay. */
-void text_escaped_line(struct text *text, const char *string, size_t size);
+void text_escaped_line(struct buffer *text, const char *string, size_t size);
 
-void text_spaces(struct text *text, size_t count);
+void text_spaces(struct buffer *text, size_t count);
 /* Pads what was added since @start to @width: with spaces after it, or before it. */
-void text_left(struct text *text, size_t start, size_t width);
-void text_right(struct text *text, size_t start, size_t width);
+void text_left(struct buffer *text, size_t start, size_t width);
+void text_right(struct buffer *text, size_t start, size_t width);
 
 /* Right-aligned in at least @width columns. */
-void text_decimal(struct text *text, u64 value, size_t width);
-void text_signed(struct text *text, s64 value, size_t width);
-void text_hex(struct text *text, u64 value, size_t width);
+void text_decimal(struct buffer *text, u64 value, size_t width);
+void text_signed(struct buffer *text, s64 value, size_t width);
+void text_hex(struct buffer *text, u64 value, size_t width);
 /* Decimal, with leading zeros up to @width. */
-void text_digits(struct text *text, u64 value, size_t width);
+void text_digits(struct buffer *text, u64 value, size_t width);
 /* Each as " xx". */
-void text_bytes(struct text *text, const u8 *bytes, size_t size);
-void text_printf(struct text *text, const char *format, ...) __printf(2, 3);
+void text_bytes(struct buffer *text, const u8 *bytes, size_t size);
+/* It leaves a NUL after the content. */
+void text_printf(struct buffer *text, const char *format, ...) __printf(2, 3);
 
 /* The text as a C string, valid until the next change. */
-const char *text_terminated(struct text *text);
+const char *text_terminated(struct buffer *text);
 
 /* Writes all of the text to @fd, and empties it. */
-int text_write(struct text *text, int fd, struct error *err);
+int text_write(struct buffer *text, int fd, struct error *err);
 
 /* Stores exactly what "%16llx" prints. */
 static inline void store_hex16(char *to, u64 value)

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "capture/lookup.h"
 #include "image/embedded.h"
 #include "image/search.h"
@@ -187,9 +188,9 @@ static int add_resolved(const struct record_options *options, const struct filte
 			  find_range(&lookup, filter, &range, err);
 
 	if (!ret)
-		buffer_printf(out, "%s%s 0x%" PRIx64 "/0x%" PRIx64 "%s%s", out->nr ? "," : "",
-			      strcmp(filter->action.text, "filter") ? "stop" : "filter",
-			      range.offset, range.size, lookup.path ? "@" : "", real.text);
+		text_printf(out, "%s%s 0x%" PRIx64 "/0x%" PRIx64 "%s%s", out->nr ? "," : "",
+			    strcmp(filter->action.text, "filter") ? "stop" : "filter", range.offset,
+			    range.size, lookup.path ? "@" : "", real.text);
 	lookup_close(&lookup);
 	return ret ?: out->failed ? no_memory(err) : 0;
 }

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "capture/system.h"
 #include "image/symbols.h"
 #include "perfdata/writer.h"
@@ -205,12 +206,12 @@ static void copy_module_symbols(const struct kcore *kcore, const char *name, u64
 
 		while ((line = next_line_with(&kallsyms, &rest, path_printf("\t[%s]", name).text))
 			       .data)
-			buffer_printf(&lines, "%.*s\n", (int)line.size, line.data);
+			text_printf(&lines, "%.*s\n", (int)line.size, line.data);
 	}
 	buffer_free(&kallsyms);
 	/* The names in the initialization code have gone with it by now. */
 	if (init)
-		buffer_printf(&lines, "%016" PRIx64 " t %s.init.text\t[%s]\n", init, name, name);
+		text_printf(&lines, "%016" PRIx64 " t %s.init.text\t[%s]\n", init, name, name);
 	copies_add_kernel(kcore->copies, origin, &lines);
 }
 

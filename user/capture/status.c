@@ -70,7 +70,7 @@ static bool term_works(const struct pt_leaf *leaf, const char *term, int value)
 	return works;
 }
 
-static void add_terms(struct text *out, const struct pt_leaf *leaf)
+static void add_terms(struct buffer *out, const struct pt_leaf *leaf)
 {
 	static const char *const flags[] = { "tsc", "noretcomp", "mtc",	  "cyc",
 					     "ptw", "pwr_evt",	 "event", "notnt" };
@@ -93,7 +93,7 @@ static void add_terms(struct text *out, const struct pt_leaf *leaf)
 	text_printf(out, "\naddress filters: %u\n", pt_leaf_address_ranges(leaf));
 }
 
-static void add_caps(struct text *out, const struct ptcap_caps *caps)
+static void add_caps(struct buffer *out, const struct ptcap_caps *caps)
 {
 	struct pt_leaf leaf;
 
@@ -109,7 +109,7 @@ static void add_caps(struct text *out, const struct ptcap_caps *caps)
 							    "");
 }
 
-static void add_session(struct text *out, const u64 *ring)
+static void add_session(struct buffer *out, const u64 *ring)
 {
 	static const char *const modes[] = { "unset", "stream", "ring", "linear" };
 	static const char *const states[] = { "stopped", "running", "frozen", "ended" };
@@ -120,7 +120,7 @@ static void add_session(struct text *out, const u64 *ring)
 		    states[ring[PTCAP_ATTR_STATE] % ARRAY_SIZE(states)]);
 }
 
-static void add_sessions(struct text *out, const struct module_report *report)
+static void add_sessions(struct buffer *out, const struct module_report *report)
 {
 	if (!report->rings.nr)
 		text_printf(out, "sessions: none%s\n", geteuid() ? " of this user's" : "");
@@ -169,7 +169,7 @@ static int try_cpu(u32 cpu, struct error *err)
 	return MIN(ret, 0);
 }
 
-static int try_free_cpus(struct text *out, const struct module_report *report, struct error *err)
+static int try_free_cpus(struct buffer *out, const struct module_report *report, struct error *err)
 {
 	id_list cpus = {};
 	int ret = online_cpus(&cpus, err);
@@ -190,7 +190,7 @@ static int try_free_cpus(struct text *out, const struct module_report *report, s
 	return ret;
 }
 
-int status_report(struct text *out, struct error *err)
+int status_report(struct buffer *out, struct error *err)
 {
 	struct module_report report = {};
 	int ret;

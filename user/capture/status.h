@@ -7,7 +7,7 @@
 
 /* Adds the report to @out. Fails, with the cause and its remedy, if the caller cannot record now.
  */
-int status_report(struct text *out, struct error *err);
+int status_report(struct buffer *out, struct error *err);
 
 /* The failure to give when the kernel has no intel_pt PMU. */
 int status_no_pt(struct error *err);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "perfdata/format.h"
 
 #define PT_PMU "intel_pt"
@@ -61,7 +62,7 @@ static int unknown_term(const char *name, struct error *err)
 	struct buffer known = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(terms); i++)
-		buffer_printf(&known, " %s", terms[i].name);
+		text_printf(&known, " %s", terms[i].name);
 	error_set(err, PT_PMU " has no term '%s'; it has%s", name,
 		  known.failed ? " others" : (char *)known.at);
 	buffer_free(&known);

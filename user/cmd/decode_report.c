@@ -13,7 +13,7 @@
 void show_progress(void *context, u64 done, u64 total)
 {
 	struct progress *progress = context;
-	struct text line = {};
+	struct buffer line = {};
 	struct timespec clock;
 	u64 now;
 
@@ -27,7 +27,7 @@ void show_progress(void *context, u64 done, u64 total)
 		text_printf(&line, " of %s (%.0f%%)", format_size(total).text,
 			    100.0 * (double)done / (double)total);
 	say_in_passing(text_terminated(&line));
-	text_free(&line);
+	buffer_free(&line);
 }
 
 void report_notices(const struct notices *notices)
@@ -100,7 +100,7 @@ bool report_totals(const struct recording *recording, const struct totals *total
 	bool unreadable = totals->trace_bytes && totals->skipped_bytes >= totals->trace_bytes;
 	bool whole = !totals->errors && !totals->gaps && !recording->records_lost &&
 		     !recording->notices->damaged && !unreadable;
-	struct text line = {};
+	struct buffer line = {};
 
 	report_notices(recording->notices);
 	report_troubles(totals);
@@ -121,6 +121,6 @@ bool report_totals(const struct recording *recording, const struct totals *total
 		text_printf(&line, "; %.1f%% of the trace was decoded, %" PRIu64 " bytes skipped",
 			    decoded_percent(totals), totals->skipped_bytes);
 	say("%s", text_terminated(&line));
-	text_free(&line);
+	buffer_free(&line);
 	return whole;
 }

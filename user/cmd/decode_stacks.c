@@ -6,7 +6,7 @@
 #include "base/quote.h"
 #include "cmd/decode_command.h"
 
-static void add_option(struct text *text, const char *option, const char *value)
+static void add_option(struct buffer *text, const char *option, const char *value)
 {
 	if (!value)
 		return;
@@ -15,7 +15,7 @@ static void add_option(struct text *text, const char *option, const char *value)
 }
 
 /* The options with which a suggested command finds the same trace, code and names. */
-static void add_input(struct text *text, const struct recording_options *input)
+static void add_input(struct buffer *text, const struct recording_options *input)
 {
 	add_option(text, "-i", input->path);
 	add_option(text, "--symfs", input->images.symfs);
@@ -43,7 +43,7 @@ int create_stacks(const struct command *command, const struct recording *recordi
 {
 	const struct stack_format *format = command->format->detail;
 	struct stack_options options = command->stacks;
-	struct text input = {};
+	struct buffer input = {};
 	int ret;
 
 	if (format->binary && isatty(fileno(out)))
@@ -61,6 +61,6 @@ int create_stacks(const struct command *command, const struct recording *recordi
 	options.input = text_terminated(&input);
 	ret = input.failed ? no_memory(err) :
 			     stack_sink_new(format, &options, recording, fileno(out), sink, err);
-	text_free(&input);
+	buffer_free(&input);
 	return ret;
 }

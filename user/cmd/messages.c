@@ -28,7 +28,7 @@ static bool has_terminal(void)
 
 void say(const char *format, ...)
 {
-	struct text line = {};
+	struct buffer line = {};
 	char message[2048];
 	va_list args;
 
@@ -38,7 +38,7 @@ void say(const char *format, ...)
 	text_escaped(&line, message);
 	fprintf(stderr, "%s%s: %s\n", has_terminal() ? ERASE_LINE : "",
 		program_invocation_short_name, text_terminated(&line));
-	text_free(&line);
+	buffer_free(&line);
 }
 
 void say_in_passing(const char *message)
@@ -47,7 +47,7 @@ void say_in_passing(const char *message)
 		fprintf(stderr, "%s: %s" ERASE_LINE "\r", program_invocation_short_name, message);
 }
 
-void add_count(struct text *line, u64 count, const char *noun)
+void add_count(struct buffer *line, u64 count, const char *noun)
 {
 	text_printf(line, ", %" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
 }

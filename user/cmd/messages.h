@@ -19,6 +19,6 @@ void say(const char *format, ...) __printf(1, 2);
 void say_in_passing(const char *message);
 
 /* ", 1 gap" or ", 2 gaps". */
-void add_count(struct text *line, u64 count, const char *noun);
+void add_count(struct buffer *line, u64 count, const char *noun);
 
 #endif

@@ -61,7 +61,7 @@ static int write_header(const struct command *command, const struct recording *r
 			struct error *err)
 {
 	struct stat input = {};
-	struct text text = {};
+	struct buffer text = {};
 	int ret;
 
 	if (!(command->header || command->header_only) || command->decode.shard)
@@ -69,7 +69,7 @@ static int write_header(const struct command *command, const struct recording *r
 	input_status(command, &input);
 	header_text(&text, recording->file, input.st_mtime, command->more_header);
 	ret = text_write(&text, fileno(out), err);
-	text_free(&text);
+	buffer_free(&text);
 	return ret;
 }
 

@@ -9,7 +9,7 @@
 #include "cmd/messages.h"
 #include "cmd/record_options.h"
 
-static void add_totals(struct text *line, const struct record_totals *totals)
+static void add_totals(struct buffer *line, const struct record_totals *totals)
 {
 	text_printf(line, "%s of trace in %s", format_size(totals->trace_bytes).text,
 		    format_duration(totals->duration).text);
@@ -22,16 +22,16 @@ static void add_totals(struct text *line, const struct record_totals *totals)
 
 static void show_progress(const struct record_totals *totals)
 {
-	struct text line = {};
+	struct buffer line = {};
 
 	add_totals(&line, totals);
 	say_in_passing(text_terminated(&line));
-	text_free(&line);
+	buffer_free(&line);
 }
 
 static void summarize(const struct record_options *options, const struct record_totals *totals)
 {
-	struct text line = {};
+	struct buffer line = {};
 
 	add_totals(&line, totals);
 	if (options->rotate) {
@@ -44,7 +44,7 @@ static void summarize(const struct record_options *options, const struct record_
 			    strcmp(options->output, "-") ? options->output : "standard output");
 	}
 	say("%s", text_terminated(&line));
-	text_free(&line);
+	buffer_free(&line);
 }
 
 static void warn_of_loss(const struct record_totals *totals)
@@ -91,12 +91,12 @@ static int run_recording(const struct command_line *line)
 
 static int show_status(void)
 {
-	struct text report = {};
+	struct buffer report = {};
 	struct error err;
 	int ret = status_report(&report, &err);
 
 	ret = text_write(&report, STDOUT_FILENO, &err) ?: ret;
-	text_free(&report);
+	buffer_free(&report);
 	if (ret)
 		say("%s", err.text);
 	return ret ? STATUS_FAILED : 0;

@@ -26,7 +26,7 @@ const char *pt_error_message(enum pt_error error)
 	return "Unknown error!";
 }
 
-void error_line(struct text *text, const struct recording *recording, const struct slice *slice)
+void error_line(struct buffer *text, const struct recording *recording, const struct slice *slice)
 {
 	const struct sideband *record = slice->record;
 	const struct pt_event *event = slice->event;

@@ -9,6 +9,6 @@
 const char *pt_error_message(enum pt_error error);
 
 /* The whole line for a slice that holds a PT_EVENT_ERROR. */
-void error_line(struct text *text, const struct recording *recording, const struct slice *slice);
+void error_line(struct buffer *text, const struct recording *recording, const struct slice *slice);
 
 #endif

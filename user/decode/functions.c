@@ -97,7 +97,7 @@ void functions_free(struct functions *functions)
 	free(functions->at);
 	free(functions->lookup.slots);
 	names_free(&functions->names);
-	text_free(&functions->scratch);
+	buffer_free(&functions->scratch);
 }
 
 static void name_function(char *name, size_t room, const struct place *place, bool has_start)

@@ -59,7 +59,7 @@ struct functions {
 	size_t nr, room;
 	struct lookup lookup;
 	struct names names;
-	struct text scratch;
+	struct buffer scratch;
 	bool failed; /* memory ran out */
 };
 

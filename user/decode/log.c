@@ -15,7 +15,7 @@ struct log {
 	const struct pt_rules *rules;
 	FILE *file;
 	struct replay *replay;
-	struct text text, earlier;
+	struct buffer text, earlier;
 	ARRAY(u64) written; /* by stream: the offset up to which it is in the log */
 };
 
@@ -34,14 +34,14 @@ void log_free(struct log *log)
 	if (!log)
 		return;
 	replay_free(log->replay);
-	text_free(&log->text);
-	text_free(&log->earlier);
+	buffer_free(&log->text);
+	buffer_free(&log->earlier);
 	free(log->written.at);
 	free(log);
 }
 
 /* Writes the text from @start on, and empties it. */
-static int put(struct log *log, struct text *text, size_t start, struct error *err)
+static int put(struct log *log, struct buffer *text, size_t start, struct error *err)
 {
 	const struct log_options *options = &log->options->log;
 	size_t size = text->nr - start;
@@ -51,7 +51,7 @@ static int put(struct log *log, struct text *text, size_t start, struct error *e
 		return no_memory(err);
 	if (!log->file && !(log->file = options->open(options->context, err)))
 		return -EIO;
-	if (size && (fwrite(text->at + start, size, 1, log->file) != 1 || fflush(log->file)))
+	if (size && (fwrite(text->chars + start, size, 1, log->file) != 1 || fflush(log->file)))
 		return failure(err, errno, "cannot write the debug log: %m");
 	return 0;
 }
@@ -63,7 +63,7 @@ static bool replay(struct log *log, const struct chunk *chunk, bool history)
 	return log->replay && replay_run(log->replay, chunk, history);
 }
 
-static void name_stream(struct text *text, const struct stream *stream)
+static void name_stream(struct buffer *text, const struct stream *stream)
 {
 	if (stream && stream->cpu >= 0)
 		text_printf(text, " on CPU %d", stream->cpu);
@@ -139,7 +139,7 @@ static size_t packets_before(const struct replay *replay, const struct slice *er
 }
 
 /* Renders the last of the first @end packets, none from before offset @from, to fill the log. */
-static size_t render_tail(const struct log *log, size_t end, u64 from, struct text *text)
+static size_t render_tail(const struct log *log, size_t end, u64 from, struct buffer *text)
 {
 	const struct replay *replay = log->replay;
 	const struct replayed *packets = replay->packets.at;
@@ -182,20 +182,20 @@ static bool render_lead(struct log *log, const struct slice *error, const struct
 		render_tail(log, log->replay->packets.nr, from, &log->earlier);
 	}
 	if (log->text.nr)
-		text_add(&log->earlier, log->text.at, log->text.nr);
+		buffer_add(&log->earlier, log->text.chars, log->text.nr);
 	log->text.nr = 0;
 	return true;
 }
 
 /* Where the whole lines start that fit in the last @size bytes. */
-static size_t tail_start(const struct text *text, size_t size)
+static size_t tail_start(const struct buffer *text, size_t size)
 {
 	const char *line_end;
 
 	if (text->nr <= size)
 		return 0;
-	line_end = memchr(text->at + text->nr - size - 1, '\n', size + 1);
-	return line_end ? (size_t)(line_end + 1 - text->at) : text->nr;
+	line_end = memchr(text->chars + text->nr - size - 1, '\n', size + 1);
+	return line_end ? (size_t)(line_end + 1 - text->chars) : text->nr;
 }
 
 int log_error(struct log *log, const struct slice *error, const struct chunk *chunk,

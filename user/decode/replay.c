@@ -120,7 +120,7 @@ bool replay_run(struct replay *replay, const struct chunk *chunk, bool history)
 }
 
 static void packet_line(const struct replay *replay, const struct replayed *replayed,
-			struct text *text)
+			struct buffer *text)
 {
 	const struct pt_chunk *chunk = &replay->chunk.pt;
 	const u8 *data = chunk->data + replayed->offset;
@@ -137,7 +137,7 @@ static void packet_line(const struct replay *replay, const struct replayed *repl
 	for (size_t i = 0; i < MIN(packet.size, 9); i++)
 		text_printf(text, " %02x", data[i]);
 	text_left(text, start, 3 * 9 + 2);
-	text_add(text, words, pt_packet_text(&packet, words));
+	buffer_add(text, words, pt_packet_text(&packet, words));
 
 	if (packet.type == PT_PACKET_PAD && replayed->size > 1)
 		text_printf(text, " (%" PRIu32 ")", replayed->size);
@@ -152,7 +152,7 @@ static void packet_line(const struct replay *replay, const struct replayed *repl
 	text_char(text, '\n');
 }
 
-static void add_place(struct text *text, const struct space *space, struct location at)
+static void add_place(struct buffer *text, const struct space *space, struct location at)
 {
 	struct place place = place_of(at);
 
@@ -185,7 +185,7 @@ static const char *edge_kind(const struct pt_edge *edge)
 	return edge->conditional ? "not taken" : "no branch";
 }
 
-static void edge_line(struct text *text, const struct space *space, const struct pt_edge *edge)
+static void edge_line(struct buffer *text, const struct space *space, const struct pt_edge *edge)
 {
 	text_string(text, INDENT);
 	if (edge->flags & PT_TRACE_BEGIN) {
@@ -202,7 +202,7 @@ static void edge_line(struct text *text, const struct space *space, const struct
 	text_string(text, edge->flags & PT_TRACE_END ? "; trace ends\n" : "\n");
 }
 
-static void error_text(struct text *text, const struct replayed *packet,
+static void error_text(struct buffer *text, const struct replayed *packet,
 		       const struct pt_event *event)
 {
 	text_printf(text, "ERROR: %s at %#" PRIx64 ": ", pt_error_message(event->payload),
@@ -214,7 +214,7 @@ static void error_text(struct text *text, const struct replayed *packet,
 	text_char(text, '\n');
 }
 
-void replay_text(const struct replay *replay, size_t index, struct text *text)
+void replay_text(const struct replay *replay, size_t index, struct buffer *text)
 {
 	const struct replayed *packet = &replay->packets.at[index];
 	const struct pt_flow *flow = &replay->chunk.pt.flow;

@@ -38,6 +38,6 @@ void replay_free(struct replay *replay);
 bool replay_run(struct replay *replay, const struct chunk *chunk, bool history);
 
 /* The lines for packet number @index. */
-void replay_text(const struct replay *replay, size_t index, struct text *text);
+void replay_text(const struct replay *replay, size_t index, struct buffer *text);
 
 #endif

@@ -27,7 +27,7 @@ static bool compress_part(ZSTD_CCtx *zstd, struct buffer *out, struct bytes part
 	do {
 		ZSTD_outBuffer room;
 
-		if (!array_reserve(out, ZSTD_CStreamOutSize()))
+		if (!buffer_reserve(out, ZSTD_CStreamOutSize()))
 			return false;
 		room = (ZSTD_outBuffer){ out->at, out->room, out->nr };
 		status = ZSTD_compressStream2(zstd, &room, &in, how);

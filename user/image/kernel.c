@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "base/text.h"
 #include "image/search.h"
 
 #define LIVE_KALLSYMS "/proc/kallsyms"
@@ -334,14 +335,13 @@ void kernel_list_symbols(struct kernel *kernel, struct buffer *text)
 	}
 	symbols = found_symbols(kernel);
 	if (kernel->anchor && symbols->nr)
-		buffer_printf(text, "%016" PRIx64 " T %s\n", kernel->anchor_address,
-			      kernel->anchor);
+		text_printf(text, "%016" PRIx64 " T %s\n", kernel->anchor_address, kernel->anchor);
 	for (size_t i = 0; i < symbols->nr; i++) {
 		const struct symbol *symbol = symbols_at(symbols, i);
 		const char *types = symbol->data ? "dDW" : "tTW";
 
-		buffer_printf(text, "%016" PRIx64 " %c %s\n", symbol->start,
-			      types[MIN(symbol->binding, STB_WEAK)], symbol->raw_name);
+		text_printf(text, "%016" PRIx64 " %c %s\n", symbol->start,
+			    types[MIN(symbol->binding, STB_WEAK)], symbol->raw_name);
 	}
 }
 

@@ -42,7 +42,7 @@ bool live_memory_read(const struct live_memory *memory, u64 address, u64 size, s
 
 		if (skip >= segment->size || size > segment->size - skip)
 			continue;
-		out->failed |= !array_reserve(out, size);
+		buffer_reserve(out, size);
 		if (out->failed || pread(memory->fd, out->at + out->nr, size,
 					 (off_t)(segment->offset + skip)) != (ssize_t)size)
 			break;

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 #define MAX_NOTES (16 << 20)
 
 #define ENTRY_PRESENT (1ULL << 0)
@@ -26,7 +28,7 @@ static void take_info(struct vmcore *core, Elf *elf, const GElf_Phdr *segment)
 		const char *bytes = notes->d_buf;
 
 		if (note.n_namesz == sizeof(owner) && !memcmp(bytes + name, owner, sizeof(owner)))
-			buffer_printf(&core->info, "\n%.*s", (int)note.n_descsz, bytes + content);
+			text_printf(&core->info, "\n%.*s", (int)note.n_descsz, bytes + content);
 	}
 }
 

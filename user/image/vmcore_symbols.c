@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/reader.h"
+#include "base/text.h"
 #include "image/vmcore.h"
 
 #define MAX_TABLE (64 << 20)
@@ -98,9 +99,9 @@ static void add_kernel_symbols(const struct kernel_tables *tables, struct buffer
 	for (size_t i = 0; i < count && out->nr < MAX_SYMBOL_TEXT && next_name(tables, &rest, name);
 	     i++)
 		if (!negated || offsets[i] < 0)
-			buffer_printf(out, "%" PRIx64 " %c %s\n",
-				      tables->base + (u32)(negated ? ~offsets[i] : offsets[i]),
-				      name[0], name + 1);
+			text_printf(out, "%" PRIx64 " %c %s\n",
+				    tables->base + (u32)(negated ? ~offsets[i] : offsets[i]),
+				    name[0], name + 1);
 }
 
 bool vmcore_kernel_symbols(struct vmcore_view view, struct buffer *out)
@@ -144,9 +145,9 @@ static u64 add_module(struct vmcore_view view, u64 entry, struct buffer *out)
 	for (size_t i = 0; i < types.size && out->nr < MAX_SYMBOL_TEXT; i++)
 		if (symbol[i].st_name && symbol[i].st_name < names.size &&
 		    tolower(types.data[i]) == 't')
-			buffer_printf(out, "%" PRIx64 " %c %.*s\t[%s]\n", symbol[i].st_value,
-				      types.data[i], MAX_NAME, names.data + symbol[i].st_name,
-				      module);
+			text_printf(out, "%" PRIx64 " %c %.*s\t[%s]\n", symbol[i].st_value,
+				    types.data[i], MAX_NAME, names.data + symbol[i].st_name,
+				    module);
 	free((void *)symbols.data);
 	free((void *)types.data);
 	free((void *)names.data);

@@ -100,7 +100,7 @@ static void release(struct sink *sink)
 
 	for (int i = 0; i < own->threads; i++)
 		free(own->counts[i].at);
-	text_free(&own->census.text);
+	buffer_free(&own->census.text);
 	free(own);
 }
 
@@ -138,7 +138,7 @@ int census_sink_new(const struct census_format *format, const struct selection *
 int census_print(struct census *census, const struct pairs *pairs, const char *const words[4])
 {
 	int ret = pairs->failed ? no_memory(census->err) : 0;
-	struct text *text = &census->text;
+	struct buffer *text = &census->text;
 
 	for (size_t i = 0; i < pairs->nr && !ret; i++) {
 		text_string(text, words[0]);

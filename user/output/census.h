@@ -17,7 +17,7 @@ struct census {
 	const struct pt_edge *edges;
 	const u64 *counts; /* by edge; the selection of code is left to census_selects() */
 	u32 nr_edges;
-	struct text text; /* the output; what is left in it at the end is written */
+	struct buffer text; /* the output; what is left in it at the end is written */
 	int fd;
 	struct error *err;
 };

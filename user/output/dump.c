@@ -40,7 +40,7 @@ static int print(struct dump *dump, const struct input_record *record, struct er
 {
 	struct sample sample = sample_of(dump, record->header);
 	struct bytes trace = record->header->type == RECORD_AUXTRACE ? record->payload : sample.aux;
-	struct text *text = &dump->out.text;
+	struct buffer *text = &dump->out.text;
 
 	dump_record(text, dump->input, record, &sample);
 	if (!trace.size)

@@ -16,19 +16,20 @@ struct known_line {
 	char text[111];
 };
 
-static void describe(struct text *text, const u8 *data, size_t size, const struct pt_packet *packet)
+static void describe(struct buffer *text, const u8 *data, size_t size,
+		     const struct pt_packet *packet)
 {
 	char words[PT_PACKET_TEXT_MAX];
 
 	text_bytes(text, data, size);
 	text_spaces(text, 3 * (PT_PACKET_MAX - size) + 1);
-	text_add(text, words, pt_packet_text(packet, words));
+	buffer_add(text, words, pt_packet_text(packet, words));
 	text_char(text, '\n');
 }
 
-static void add_offset(struct text *text, u64 offset)
+static void add_offset(struct buffer *text, u64 offset)
 {
-	char *to = text->at + text->nr;
+	char *to = text->chars + text->nr;
 
 	if (unlikely(offset >> 32)) {
 		text_printf(text, ".  %08llx: ", (unsigned long long)offset);
@@ -51,13 +52,13 @@ static void describe_again(struct packet_dump *dump, const u8 *data, size_t size
 	const u64 more = size > 1 ? load64(data + 1) << (72 - 8 * size) : 0;
 	const u64 hash = (key + (more ^ more >> 29)) * 0x9e3779b97f4a7c15ULL;
 	struct known_line *line = &dump->known[hash >> (64 - KNOWN_BITS)];
-	struct text *text = &dump->text;
+	struct buffer *text = &dump->text;
 	size_t start = text->nr;
 
 	if (likely(line->key == key && line->more == more)) {
-		memcpy(text->at + start, line->text, SHORT_LINE);
+		memcpy(text->chars + start, line->text, SHORT_LINE);
 		if (unlikely(line->length > SHORT_LINE))
-			memcpy(text->at + start, line->text, sizeof(line->text));
+			memcpy(text->chars + start, line->text, sizeof(line->text));
 		text->nr += line->length;
 		return;
 	}
@@ -67,12 +68,12 @@ static void describe_again(struct packet_dump *dump, const u8 *data, size_t size
 	line->key = key;
 	line->more = more;
 	line->length = text->nr - start;
-	memcpy(line->text, text->at + start, line->length);
+	memcpy(line->text, text->chars + start, line->length);
 }
 
 int dump_packets(struct packet_dump *dump, const u8 *data, size_t size, struct error *err)
 {
-	struct text *text = &dump->text;
+	struct buffer *text = &dump->text;
 	u8 item_size = 0;
 
 	if (!dump->known)
@@ -90,7 +91,7 @@ int dump_packets(struct packet_dump *dump, const u8 *data, size_t size, struct e
 			if (result)
 				return result;
 		}
-		if (!text_reserve(text, 64))
+		if (!buffer_reserve(text, 64))
 			return no_memory(err);
 		if (!pt_packet_parse(data + at, left, &item_size, &packet))
 			packet = (struct pt_packet){ .type = PT_PACKET_BAD, .size = 1 };
@@ -109,6 +110,6 @@ int dump_packets(struct packet_dump *dump, const u8 *data, size_t size, struct e
 
 void packet_dump_free(struct packet_dump *dump)
 {
-	text_free(&dump->text);
+	buffer_free(&dump->text);
 	free(dump->known);
 }

@@ -10,7 +10,8 @@
 /* Zero it, then set @fd. */
 struct packet_dump {
 	int fd;
-	struct text text; /* not yet written; the caller may add to it, and writes the last of it */
+	struct buffer
+		text; /* not yet written; the caller may add to it, and writes the last of it */
 	struct known_line *known;
 };
 

@@ -57,7 +57,7 @@ static const struct {
 	[PT_INFO_FILTER_LENGTH] = { "Filter string len.", false },
 };
 
-static void print_bytes(struct text *text, struct bytes bytes)
+static void print_bytes(struct buffer *text, struct bytes bytes)
 {
 	text_printf(text, ".\n. ... raw event: size %zu bytes\n", bytes.size);
 	for (size_t at = 0; at < bytes.size; at += ROW) {
@@ -73,12 +73,12 @@ static void print_bytes(struct text *text, struct bytes bytes)
 			letters[i] = byte >= ' ' && byte <= '~' ? (char)byte : '.';
 		}
 		letters[ROW] = '\n';
-		text_add(text, letters, sizeof(letters));
+		buffer_add(text, letters, sizeof(letters));
 	}
 	text_char(text, '\n');
 }
 
-static void print_info(struct text *text, struct reader body)
+static void print_info(struct buffer *text, struct reader body)
 {
 	u32 type = read_u64(&body);
 	u64 value = 0;
@@ -102,7 +102,7 @@ static void print_info(struct text *text, struct reader body)
 		text_printf(text, "  %-20s%d\n", "Cap Event Trace", read_u64(&body) != 0);
 }
 
-static void print_time_conv(struct text *text, const struct record_time_conv *clock)
+static void print_time_conv(struct buffer *text, const struct record_time_conv *clock)
 {
 	text_printf(text,
 		    "\n... Time Shift      %" PRIu64 "\n... Time Muliplier  %" PRIu64
@@ -116,7 +116,7 @@ static void print_time_conv(struct text *text, const struct record_time_conv *cl
 	text_string(text, ": unhandled!\n");
 }
 
-static void print_ids(struct text *text, struct reader body)
+static void print_ids(struct buffer *text, struct reader body)
 {
 	struct id_index_entry entry;
 	u64 nr = read_u64(&body);
@@ -127,7 +127,7 @@ static void print_ids(struct text *text, struct reader body)
 			    entry.id, entry.index, (s32)entry.cpu, (s32)entry.tid);
 }
 
-static void print_threads(struct text *text, struct reader body)
+static void print_threads(struct buffer *text, struct reader body)
 {
 	u64 nr = read_u64(&body);
 	struct {
@@ -142,7 +142,7 @@ static void print_threads(struct text *text, struct reader body)
 }
 
 /* The two layouts that one CPU, no CPU or all of them take. Others show only as bytes. */
-static void print_cpus(struct text *text, struct reader body)
+static void print_cpus(struct buffer *text, struct reader body)
 {
 	enum {
 		LIST = 0,
@@ -172,7 +172,7 @@ union fixed {
 	struct record_time_conv clock;
 };
 
-static void print_fields(struct text *text, const union fixed *is, struct reader body,
+static void print_fields(struct buffer *text, const union fixed *is, struct reader body,
 			 const struct sample *sample)
 {
 	switch (is->header.type) {
@@ -229,7 +229,7 @@ static void print_fields(struct text *text, const union fixed *is, struct reader
 	}
 }
 
-static void print_place(struct text *text, const struct input *input,
+static void print_place(struct buffer *text, const struct input *input,
 			const struct input_record *record, const struct sample *sample)
 {
 	const struct event *event = input->file.events.nr ? input->file.events.at[0] : NULL;
@@ -248,7 +248,7 @@ static void print_place(struct text *text, const struct input *input,
 	text_printf(text, "%#" PRIx64 " [%#x]: ", record->offset, record->header->size);
 }
 
-void dump_record(struct text *text, const struct input *input, const struct input_record *record,
+void dump_record(struct buffer *text, const struct input *input, const struct input_record *record,
 		 const struct sample *sample)
 {
 	const u32 type = record->header->type;

@@ -8,7 +8,7 @@
 #include "perfdata/sample.h"
 
 /* @sample holds the record's time and CPU, or zeros. */
-void dump_record(struct text *text, const struct input *input, const struct input_record *record,
+void dump_record(struct buffer *text, const struct input *input, const struct input_record *record,
 		 const struct sample *sample);
 
 #endif

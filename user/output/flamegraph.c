@@ -84,7 +84,7 @@ struct box {
 
 struct picture {
 	const struct flames *flames;
-	struct text *text;
+	struct buffer *text;
 	ARRAY(struct box) boxes;
 	u64 total;
 	u64 next[TREE_MAX_DEPTH + 2]; /* where the next box of each depth starts */
@@ -105,7 +105,7 @@ static int visit(void *context, const struct tree_visit *at)
 }
 
 /* Threads are blue, what has no name is grey, and a function has the same warm shade everywhere. */
-static void add_colour(struct text *text, const struct box *box)
+static void add_colour(struct buffer *text, const struct box *box)
 {
 	u32 hash = 0;
 
@@ -120,7 +120,7 @@ static void add_colour(struct text *text, const struct box *box)
 			    60 + (hash >> 22) % 40);
 }
 
-static void add_label(struct text *text, const char *name, double width)
+static void add_label(struct buffer *text, const char *name, double width)
 {
 	size_t room = width > 4 ? (size_t)((width - 4) / LETTER) : 0;
 	const u8 *end = (const u8 *)name;
@@ -141,7 +141,7 @@ static void add_box(const struct picture *picture, const struct box *box)
 	double total = (double)MAX(picture->total, 1), share = (double)box->size / total;
 	double x = MARGIN + (double)box->start / total * SPAN;
 	u32 y = HEADER + (picture->rows - 1 - box->row) * ROW;
-	struct text *text = picture->text;
+	struct buffer *text = picture->text;
 
 	text_printf(text, "<g data-start='%" PRIu64 "' data-size='%" PRIu64 "'><title>", box->start,
 		    box->size);
@@ -161,7 +161,7 @@ static void add_box(const struct picture *picture, const struct box *box)
 static void add_header(const struct picture *picture, u32 height)
 {
 	const struct stack_sink *sink = &picture->flames->base;
-	struct text *text = picture->text, name = {};
+	struct buffer *text = picture->text, name = {};
 
 	text_printf(
 		text,
@@ -173,7 +173,7 @@ static void add_header(const struct picture *picture, u32 height)
 	text_printable(&name, basename(sink->recording->name), "");
 	text_xml(text, text_terminated(&name));
 	text->failed |= name.failed;
-	text_free(&name);
+	buffer_free(&name);
 	text_printf(text, ": call stacks by %s</text>\n<text x='%d' y='44'>",
 		    picture->flames->by_instructions ? "instructions" : "time", MARGIN);
 	if (sink->recording->timeless || !picture->flames->by_instructions) {

@@ -6,14 +6,14 @@
 struct folder {
 	struct stack_sink *sink;
 	struct error *err;
-	struct text line;
+	struct buffer line;
 	size_t ends[TREE_MAX_DEPTH + 1]; /* of its frames */
 };
 
 static int visit(void *context, const struct tree_visit *at)
 {
 	struct folder *folder = context;
-	struct text *line = &folder->line, *text = &folder->sink->text;
+	struct buffer *line = &folder->line, *text = &folder->sink->text;
 
 	line->nr = at->depth ? folder->ends[at->depth - 1] : 0;
 	if (at->depth)
@@ -27,7 +27,7 @@ static int visit(void *context, const struct tree_visit *at)
 		return -ENOMEM;
 	if (!at->self)
 		return 0;
-	text_add(text, line->at, line->nr);
+	buffer_add(text, line->chars, line->nr);
 	text_char(text, ' ');
 	text_decimal(text, at->self, 0);
 	text_char(text, '\n');
@@ -50,7 +50,7 @@ static int finish(struct stack_sink *sink, struct error *err)
 		notice(sink->recording->notices,
 		       "the trace has no times, so the weights are instructions");
 	ret = call_tree_walk(&flames->tree, &sink->calls.functions.names, visit, &folder);
-	text_free(&folder.line);
+	buffer_free(&folder.line);
 	return ret == -ENOMEM ? no_memory(err) : ret;
 }
 

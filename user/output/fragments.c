@@ -6,7 +6,7 @@
 #define BUDGET (96 * MIB)
 #define LEAST_BUDGET (2 * MIB)
 
-void text_spot(struct text *text, patch_list *patches, struct spot spot, size_t width)
+void text_spot(struct buffer *text, patch_list *patches, struct spot spot, size_t width)
 {
 	size_t start = text->nr;
 
@@ -26,7 +26,7 @@ void fragments_free(struct fragments *cache)
 {
 	free(cache->of.at);
 	free(cache->patches.at);
-	text_free(&cache->text);
+	buffer_free(&cache->text);
 }
 
 static u64 address_in(struct fragments *cache, const struct space *space, struct location at)
@@ -49,7 +49,7 @@ static bool move_to(struct fragments *cache, const struct fragment *fragment,
 	for (u32 next = fragment->patches; next; next++) {
 		struct patch *patch = &cache->patches.at[next - 1];
 		u64 address = address_in(cache, space, patch->spot.at);
-		char *to = cache->text.at + patch->position, digits[16];
+		char *to = cache->text.chars + patch->position, digits[16];
 
 		if (address != patch->spot.address && patch->width == sizeof(digits)) {
 			store_hex16(to, address);
@@ -87,7 +87,7 @@ bool fragment_update(struct fragments *cache, const struct slice *slice,
 	const struct space *space = &slice->view->space;
 	struct fragment *fragment;
 
-	if (!array_cover(&cache->of, number) || !text_reserve(&cache->text, 0))
+	if (!array_cover(&cache->of, number) || !buffer_reserve(&cache->text, 0))
 		return false;
 	fragment = &cache->of.at[number];
 	if (!fragment->space || !move_to(cache, fragment, space)) {

@@ -40,7 +40,7 @@ struct patch {
 typedef ARRAY(struct patch) patch_list;
 
 /* As text_hex(), with a @width of 0 or 16, and notes the place in @patches unless that is NULL. */
-void text_spot(struct text *text, patch_list *patches, struct spot spot, size_t width);
+void text_spot(struct buffer *text, patch_list *patches, struct spot spot, size_t width);
 
 struct fragment {
 	u32 space; /* that it is right for; 0 when there is none */
@@ -57,7 +57,7 @@ struct fragments {
 	fragment_fn *print;
 	size_t budget;		   /* bytes; at that the cache starts afresh */
 	ARRAY(struct fragment) of; /* by edge */
-	struct text text;
+	struct buffer text;
 	patch_list patches;
 	struct {
 		const struct region *region;
@@ -83,7 +83,7 @@ static __always_inline const char *fragment_get(struct fragments *cache, const s
 	    !fragment_update(cache, slice, edges, number))
 		return NULL;
 	*size = cache->of.at[number].size;
-	return cache->text.at + cache->of.at[number].at;
+	return cache->text.chars + cache->of.at[number].at;
 }
 
 /*

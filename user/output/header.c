@@ -6,7 +6,7 @@
 #include "base/size.h"
 
 struct page {
-	struct text *text;
+	struct buffer *text;
 	const struct perfdata *file;
 	struct reader feature; /* the one being shown */
 };
@@ -208,7 +208,7 @@ static bool has_bit(struct bytes bitmap, u64 bit)
 	return bit / 8 < bitmap.size && bitmap.data[bit / 8] >> bit % 8 & 1;
 }
 
-static void show_blocks(struct text *text, u64 block_size, struct bytes bitmap)
+static void show_blocks(struct buffer *text, u64 block_size, struct bytes bitmap)
 {
 	const char *unit = "BKMG", *before = "";
 	u64 size = 0, first = 0;
@@ -339,7 +339,7 @@ static const struct feature_view {
 	{ "PMU_CAPS", .show = show_other_capabilities },
 };
 
-static void show_features(struct text *text, const struct perfdata *file, bool full)
+static void show_features(struct buffer *text, const struct perfdata *file, bool full)
 {
 	for (size_t bit = 1; bit < ARRAY_SIZE(features); bit++) {
 		struct page page = { text, file, reader_of(file->features[bit]) };
@@ -359,7 +359,7 @@ static void show_features(struct text *text, const struct perfdata *file, bool f
 	}
 }
 
-void header_text(struct text *text, const struct perfdata *file, time_t modified, bool full)
+void header_text(struct buffer *text, const struct perfdata *file, time_t modified, bool full)
 {
 	struct file_section data = file->pipe ? (struct file_section){} : file->header.data;
 	char date[64] = "?\n";

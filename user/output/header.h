@@ -9,9 +9,9 @@
 #include "perfdata/file.h"
 
 /* @full adds the machine's topology. */
-void header_text(struct text *text, const struct perfdata *file, time_t modified, bool full);
+void header_text(struct buffer *text, const struct perfdata *file, time_t modified, bool full);
 
 /* ", type = 8, size = 128, ..." for each member that is not zero. */
-void attr_text(struct text *text, const struct perf_event_attr *attr);
+void attr_text(struct buffer *text, const struct perf_event_attr *attr);
 
 #endif

@@ -55,20 +55,20 @@ static const char late_flags[] = "mmap_data sample_id_all exclude_host exclude_g
 				 "bpf_event aux_output cgroup text_poke build_id inherit_thread "
 				 "remove_on_exec sigtrap";
 
-static void add_number(struct text *text, const char *name, u64 value)
+static void add_number(struct buffer *text, const char *name, u64 value)
 {
 	if (value)
 		text_printf(text, ", %s = %" PRIu64, name, value);
 }
 
-static void add_hex(struct text *text, const char *name, u64 value)
+static void add_hex(struct buffer *text, const char *name, u64 value)
 {
 	if (value)
 		text_printf(text, ", %s = %#" PRIx64, name, value);
 }
 
 /* As one member with this @name, or else as members of their own. */
-static void add_bits(struct text *text, const char *name, u64 bits, const char *words)
+static void add_bits(struct buffer *text, const char *name, u64 bits, const char *words)
 {
 	const char *separator = "";
 
@@ -86,7 +86,7 @@ static void add_bits(struct text *text, const char *name, u64 bits, const char *
 	}
 }
 
-static void add_sample_type(struct text *text, u64 bits)
+static void add_sample_type(struct buffer *text, u64 bits)
 {
 	const char *before = ", sample_type = ";
 
@@ -98,7 +98,7 @@ static void add_sample_type(struct text *text, u64 bits)
 	}
 }
 
-void attr_text(struct text *text, const struct perf_event_attr *attr)
+void attr_text(struct buffer *text, const struct perf_event_attr *attr)
 {
 	/* The flags are the bit fields that follow this member. */
 	u64 flags = load64((const u8 *)attr + offsetof(struct perf_event_attr, read_format) + 8);

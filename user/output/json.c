@@ -19,7 +19,7 @@ struct json_head {
 	u64 first_tsc, tsc_span;   /* in which the task keeps its name */
 	u64 first_time, time_span; /* in which only the last digits change */
 	size_t digits_at;
-	struct text text;
+	struct buffer text;
 };
 
 /* One for each thread. */
@@ -37,7 +37,7 @@ struct json {
 	struct trace_formats *tracepoints;
 	u16 branches;	   /* the edges that have a line, by enum pt_flag */
 	bool instructions; /* each has a line; then a fragment is a u32 size and a body for each */
-	struct text frame; /* the first and the last line, until they are written */
+	struct buffer frame; /* the first and the last line, until they are written */
 	int fd, threads;
 	struct json_writer writers[];
 };
@@ -47,16 +47,16 @@ static bool selects(const struct json *json, struct spot spot)
 	return selects_code(json->selection, spot.at, spot.address);
 }
 
-static size_t open_body(const struct json *json, struct text *text)
+static size_t open_body(const struct json *json, struct buffer *text)
 {
-	text_add(text, &(u32){ 0 }, json->instructions ? sizeof(u32) : 0);
+	buffer_add(text, &(u32){ 0 }, json->instructions ? sizeof(u32) : 0);
 	return text->nr;
 }
 
-static void close_body(const struct json *json, struct text *text, size_t start)
+static void close_body(const struct json *json, struct buffer *text, size_t start)
 {
 	if (json->instructions && !text->failed)
-		memcpy(text->at + start - sizeof(u32), &(u32){ text->nr - start }, sizeof(u32));
+		memcpy(text->chars + start - sizeof(u32), &(u32){ text->nr - start }, sizeof(u32));
 }
 
 static void print_fragment(struct fragments *cache, const struct slice *slice,
@@ -64,7 +64,7 @@ static void print_fragment(struct fragments *cache, const struct slice *slice,
 {
 	const struct json *json = container_of(cache, struct json_writer, fragments)->json;
 	struct pt_block rest = pt_edge_block(edge);
-	struct text *text = &cache->text;
+	struct buffer *text = &cache->text;
 	size_t start;
 
 	for (u32 left = json->instructions ? edge->instructions : 0; left; left--) {
@@ -108,7 +108,7 @@ static void print_head(const struct json *json, struct json_head *head, const st
 
 /* The output and the head, copied so that they can stay in registers. */
 struct pen {
-	struct text *text;
+	struct buffer *text;
 	char *out, *limit;
 	const char *head;
 	size_t head_size, digits_at;
@@ -120,11 +120,11 @@ static __always_inline bool put_line(struct pen *pen, const char *body, size_t s
 	char *end;
 
 	if (unlikely(pen->head_size + size >= (size_t)(pen->limit - pen->out))) {
-		pen->text->nr = pen->out - pen->text->at;
-		if (!text_grow(pen->text, pen->head_size + size))
+		pen->text->nr = pen->out - pen->text->chars;
+		if (!buffer_grow(pen->text, pen->head_size + size))
 			return false;
-		pen->out = pen->text->at + pen->text->nr;
-		pen->limit = pen->text->at + pen->text->room;
+		pen->out = pen->text->chars + pen->text->nr;
+		pen->limit = pen->text->chars + pen->text->room;
 	}
 	end = copy_wide(pen->out, pen->head, pen->head_size, 96);
 	memcpy(pen->out + pen->digits_at, &pen->digits, sizeof(pen->digits));
@@ -141,7 +141,7 @@ static __always_inline bool set_time(struct pen *pen, const struct json *json,
 	if (unlikely(tsc - head->first_tsc >= head->tsc_span ||
 		     time - head->first_time >= head->time_span))
 		print_head(json, head, slice, tsc, time);
-	pen->head = head->text.at;
+	pen->head = head->text.chars;
 	pen->head_size = head->text.nr;
 	pen->digits_at = head->digits_at;
 	pen->digits = eight_digits(time - head->first_time);
@@ -160,11 +160,11 @@ static __always_inline bool put_fragment(struct pen *pen, const char *at, size_t
 }
 
 __attribute__((target_clones("arch=x86-64-v3", "default"))) static bool
-put_edges(struct json_writer *writer, struct text *text, const struct slice *slice,
+put_edges(struct json_writer *writer, struct buffer *text, const struct slice *slice,
 	  const struct pt_edge *edges)
 {
 	struct json_head *head = &writer->heads[slice->stream->index % CACHED_HEADS];
-	struct pen pen = { text, .out = text->at + text->nr, .limit = text->at + text->room };
+	struct pen pen = { text, .out = text->chars + text->nr, .limit = text->chars + text->room };
 	u32 position = slice->begin, end = slice->end, space = slice->view->space.id;
 	const u32 *numbers = slice->flow->edges.at;
 	bool several = writer->json->instructions;
@@ -185,7 +185,7 @@ put_edges(struct json_writer *writer, struct text *text, const struct slice *sli
 				return false;
 		}
 	}
-	text->nr = pen.out - text->at;
+	text->nr = pen.out - text->chars;
 	return true;
 }
 
@@ -198,7 +198,7 @@ static bool shows_error(const struct json *json, const struct slice *slice)
 	       !(error == PT_ERROR_OVERFLOW && json->itrace->hide_overflows);
 }
 
-static void put_event(const struct json *json, struct text *text, const struct slice *slice)
+static void put_event(const struct json *json, struct buffer *text, const struct slice *slice)
 {
 	if (slice->event->type == PT_EVENT_ERROR ?
 		    shows_error(json, slice) :
@@ -210,7 +210,7 @@ static void put_event(const struct json *json, struct text *text, const struct s
 	}
 }
 
-static void put_record(const struct json *json, struct text *text, const struct slice *slice)
+static void put_record(const struct json *json, struct buffer *text, const struct slice *slice)
 {
 	const struct sideband *record = slice->record;
 	struct sample sample;
@@ -227,10 +227,10 @@ static void put_record(const struct json *json, struct text *text, const struct 
 static int render(struct sink *sink, struct batch *batch, int thread, struct error *err)
 {
 	struct json *json = container_of(sink, struct json, sink);
-	struct text *text = batch->state ?: calloc(1, sizeof(*text));
+	struct buffer *text = batch->state ?: calloc(1, sizeof(*text));
 
 	batch->state = text;
-	if (!text || !text_reserve(text, 0))
+	if (!text || !buffer_reserve(text, 0))
 		return no_memory(err);
 	for (size_t i = 0; i < batch->slices.nr; i++) {
 		const struct slice *slice = &batch->slices.at[i];
@@ -268,7 +268,7 @@ static int finish(struct sink *sink, const struct totals *totals, struct error *
 
 static void free_state(void *text)
 {
-	text_free(text);
+	buffer_free(text);
 	free(text);
 }
 
@@ -279,10 +279,10 @@ static void release(struct sink *sink)
 	for (int i = 0; i < json->threads; i++) {
 		fragments_free(&json->writers[i].fragments);
 		for (int head = 0; head < CACHED_HEADS; head++)
-			text_free(&json->writers[i].heads[head].text);
+			buffer_free(&json->writers[i].heads[head].text);
 	}
 	trace_formats_free(json->tracepoints);
-	text_free(&json->frame);
+	buffer_free(&json->frame);
 	free(json);
 }
 

@@ -47,7 +47,7 @@ static const char *const error_names[] = {
 	[PT_ERROR_EMULATED_PTWRITE] = "ptwrite",
 };
 
-static void add_key(struct text *text, const char *prefix, const char *key)
+static void add_key(struct buffer *text, const char *prefix, const char *key)
 {
 	text_string(text, ",\"");
 	text_string(text, prefix);
@@ -55,33 +55,34 @@ static void add_key(struct text *text, const char *prefix, const char *key)
 	text_string(text, "\":");
 }
 
-static void add_string(struct text *text, const char *key, const char *value)
+static void add_string(struct buffer *text, const char *key, const char *value)
 {
 	add_key(text, "", key);
 	text_json(text, value);
 }
 
-static void add_number(struct text *text, const char *key, u64 value)
+static void add_number(struct buffer *text, const char *key, u64 value)
 {
 	add_key(text, "", key);
 	text_decimal(text, value, 0);
 }
 
-static void add_truth(struct text *text, const char *key, bool value)
+static void add_truth(struct buffer *text, const char *key, bool value)
 {
 	add_key(text, "", key);
 	text_string(text, value ? "true" : "false");
 }
 
 /* As a string, since many readers keep only 53 bits of a number. */
-static void add_hex(struct text *text, patch_list *patches, struct spot spot)
+static void add_hex(struct buffer *text, patch_list *patches, struct spot spot)
 {
 	text_string(text, "\"0x");
 	text_spot(text, patches, spot, 0);
 	text_char(text, '"');
 }
 
-static void add_place(struct text *text, patch_list *patches, const char *prefix, struct spot spot)
+static void add_place(struct buffer *text, patch_list *patches, const char *prefix,
+		      struct spot spot)
 {
 	struct place place = place_true_of(spot.at);
 
@@ -101,12 +102,12 @@ static void add_place(struct text *text, patch_list *patches, const char *prefix
 	}
 }
 
-static void end_line(struct text *text)
+static void end_line(struct buffer *text)
 {
 	text_string(text, "}\n");
 }
 
-size_t json_head(struct text *text, const struct recording *recording, const struct slice *slice,
+size_t json_head(struct buffer *text, const struct recording *recording, const struct slice *slice,
 		 u64 tsc)
 {
 	const struct sideband *record = slice->record;
@@ -130,7 +131,7 @@ size_t json_head(struct text *text, const struct recording *recording, const str
 	return time_end ?: text->nr;
 }
 
-void json_branch(struct text *text, patch_list *patches, const struct view *view,
+void json_branch(struct buffer *text, patch_list *patches, const struct view *view,
 		 const struct pt_edge *edge)
 {
 	size_t kind = 0;
@@ -148,7 +149,7 @@ void json_branch(struct text *text, patch_list *patches, const struct view *view
 	end_line(text);
 }
 
-void json_instruction(struct text *text, patch_list *patches, struct spot spot, u64 period)
+void json_instruction(struct buffer *text, patch_list *patches, struct spot spot, u64 period)
 {
 	add_string(text, "type", "instruction");
 	add_number(text, "period", period);
@@ -156,7 +157,7 @@ void json_instruction(struct text *text, patch_list *patches, struct spot spot, 
 	end_line(text);
 }
 
-static void add_details(struct text *text, const struct pt_event *event)
+static void add_details(struct buffer *text, const struct pt_event *event)
 {
 	switch (event->type) {
 	case PT_EVENT_ERROR:
@@ -186,7 +187,7 @@ static void add_details(struct text *text, const struct pt_event *event)
 	}
 }
 
-void json_event(struct text *text, const struct slice *slice)
+void json_event(struct buffer *text, const struct slice *slice)
 {
 	const struct pt_event *event = slice->event;
 	struct spot spot = spot_at(slice->view, event->ip);
@@ -207,7 +208,7 @@ void json_event(struct text *text, const struct slice *slice)
 	end_line(text);
 }
 
-void json_sample(struct text *text, struct trace_formats *tracepoints, const struct slice *slice,
+void json_sample(struct buffer *text, struct trace_formats *tracepoints, const struct slice *slice,
 		 const struct sample *sample)
 {
 	const struct event *event = slice->record->event;
@@ -218,17 +219,17 @@ void json_sample(struct text *text, struct trace_formats *tracepoints, const str
 	add_number(text, "period", sample->period);
 	add_place(text, NULL, "", spot_at(slice->view, sample->ip));
 	if (event->attr.type == PERF_TYPE_TRACEPOINT) {
-		struct text fields = {};
+		struct buffer fields = {};
 
 		tracepoint_print(tracepoints, &fields, slice->record);
 		add_string(text, "trace", text_terminated(&fields));
 		text->failed |= fields.failed;
-		text_free(&fields);
+		buffer_free(&fields);
 	}
 	end_line(text);
 }
 
-void json_header(struct text *text, const struct recording *recording)
+void json_header(struct buffer *text, const struct recording *recording)
 {
 	text_string(text, "{\"type\":\"header\"");
 	add_string(text, "schema", "ptcap-events");
@@ -238,7 +239,7 @@ void json_header(struct text *text, const struct recording *recording)
 	end_line(text);
 }
 
-void json_summary(struct text *text, const struct totals *totals)
+void json_summary(struct buffer *text, const struct totals *totals)
 {
 	text_string(text, "{\"type\":\"summary\"");
 	add_number(text, "trace_bytes", totals->trace_bytes);

@@ -10,19 +10,19 @@
 #define JSON_SCHEMA_VERSION 1
 
 /* Returns where the time's digits end, or the head's end if there is no time. */
-size_t json_head(struct text *text, const struct recording *recording, const struct slice *slice,
+size_t json_head(struct buffer *text, const struct recording *recording, const struct slice *slice,
 		 u64 tsc);
 
 /* Bodies. @patches may be NULL. */
-void json_branch(struct text *text, patch_list *patches, const struct view *view,
+void json_branch(struct buffer *text, patch_list *patches, const struct view *view,
 		 const struct pt_edge *edge);
-void json_instruction(struct text *text, patch_list *patches, struct spot spot, u64 period);
-void json_event(struct text *text, const struct slice *slice);
-void json_sample(struct text *text, struct trace_formats *tracepoints, const struct slice *slice,
+void json_instruction(struct buffer *text, patch_list *patches, struct spot spot, u64 period);
+void json_event(struct buffer *text, const struct slice *slice);
+void json_sample(struct buffer *text, struct trace_formats *tracepoints, const struct slice *slice,
 		 const struct sample *sample);
 
 /* Whole lines. */
-void json_header(struct text *text, const struct recording *recording);
-void json_summary(struct text *text, const struct totals *totals);
+void json_header(struct buffer *text, const struct recording *recording);
+void json_summary(struct buffer *text, const struct totals *totals);
 
 #endif

@@ -156,7 +156,7 @@ static u64 percentile(const struct summary *summary, u64 percent)
 static void add_summary(struct stack_sink *sink, const struct summary *summary)
 {
 	const struct timing *timing = summary->timing;
-	struct text *text = &sink->text;
+	struct buffer *text = &sink->text;
 
 	text_printf(text, "%*" PRIu64 " %*" PRIu64, FIGURE_WIDTH, timing->calls, FIGURE_WIDTH,
 		    timing->cut);
@@ -179,7 +179,7 @@ static void add_summary(struct stack_sink *sink, const struct summary *summary)
 	text_char(text, '\n');
 }
 
-static void add_histogram(struct text *text, const struct summary *summary, const char *unit)
+static void add_histogram(struct buffer *text, const struct summary *summary, const char *unit)
 {
 	u64 counts[NR_OCTAVES] = {}, most = 1;
 	int first = NR_OCTAVES, last = 0;

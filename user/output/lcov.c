@@ -13,19 +13,19 @@ static const char *const total_names[][2] = {
 };
 
 /* A comma would end the field. */
-static void print_name(struct text *text, const char *name)
+static void print_name(struct buffer *text, const char *name)
 {
 	size_t start = text->nr;
 
 	text_escaped(text, name);
 	for (size_t i = start; i < text->nr; i++) {
-		if (text->at[i] == ',')
-			text->at[i] = ';';
+		if (text->chars[i] == ',')
+			text->chars[i] = ';';
 	}
 	text_char(text, '\n');
 }
 
-static void print_field(struct text *text, const char *before, u64 value, char after)
+static void print_field(struct buffer *text, const char *before, u64 value, char after)
 {
 	text_string(text, before);
 	text_decimal(text, value, 0);
@@ -33,7 +33,7 @@ static void print_field(struct text *text, const char *before, u64 value, char a
 }
 
 /* As in gcc's files, way 0 falls through, and a dash says that the branch was never reached. */
-static void print_branch(struct text *text, const struct covered *branch, u32 nth)
+static void print_branch(struct buffer *text, const struct covered *branch, u32 nth)
 {
 	for (int way = 0; way < 2; way++) {
 		print_field(text, "BRDA:", branch->line, ',');
@@ -47,7 +47,8 @@ static void print_branch(struct text *text, const struct covered *branch, u32 nt
 }
 
 /* Everything from @first to @end is of one file and one type. */
-static void print_section(struct text *text, const struct covered *first, const struct covered *end)
+static void print_section(struct buffer *text, const struct covered *first,
+			  const struct covered *end)
 {
 	u64 found = 0, hit = 0;
 	u32 nth = 0;

@@ -96,7 +96,7 @@ struct packet {
 	size_t start, content;
 };
 
-static struct packet begin_packet(struct text *text, u32 flags, u32 field)
+static struct packet begin_packet(struct buffer *text, u32 flags, u32 field)
 {
 	struct packet packet = { proto_begin(text, TRACE_PACKET), 0 };
 
@@ -107,13 +107,13 @@ static struct packet begin_packet(struct text *text, u32 flags, u32 field)
 	return packet;
 }
 
-static void end_packet(struct text *text, struct packet packet)
+static void end_packet(struct buffer *text, struct packet packet)
 {
 	proto_end(text, packet.content);
 	proto_end(text, packet.start);
 }
 
-static struct packet begin_event(struct text *text, u32 track, u32 type)
+static struct packet begin_event(struct buffer *text, u32 track, u32 type)
 {
 	struct packet packet = begin_packet(text, 0, PACKET_EVENT);
 
@@ -122,14 +122,14 @@ static struct packet begin_event(struct text *text, u32 track, u32 type)
 	return packet;
 }
 
-static void end_event(struct text *text, struct packet packet, u64 time)
+static void end_event(struct buffer *text, struct packet packet, u64 time)
 {
 	proto_end(text, packet.content);
 	proto_number(text, PACKET_TIMESTAMP, time);
 	proto_end(text, packet.start);
 }
 
-static size_t begin_annotation(struct text *text, const char *name)
+static size_t begin_annotation(struct buffer *text, const char *name)
 {
 	size_t start = proto_begin(text, EVENT_ANNOTATION);
 
@@ -137,7 +137,7 @@ static size_t begin_annotation(struct text *text, const char *name)
 	return start;
 }
 
-static void annotate(struct text *text, const char *name, u32 field, u64 value)
+static void annotate(struct buffer *text, const char *name, u32 field, u64 value)
 {
 	size_t start = begin_annotation(text, name);
 
@@ -145,7 +145,7 @@ static void annotate(struct text *text, const char *name, u32 field, u64 value)
 	proto_end(text, start);
 }
 
-static void describe_process(struct text *text, const struct task *task, const char *comm)
+static void describe_process(struct buffer *text, const struct task *task, const char *comm)
 {
 	struct packet packet = begin_packet(text, 0, PACKET_TRACK);
 	size_t process;
@@ -158,7 +158,7 @@ static void describe_process(struct text *text, const struct task *task, const c
 	end_packet(text, packet);
 }
 
-static void describe_track(struct text *text, const struct stack *stack, const char *comm)
+static void describe_track(struct buffer *text, const struct stack *stack, const char *comm)
 {
 	const struct thread *thread = stack->thread;
 	const struct task *task = thread->task;
@@ -214,7 +214,7 @@ static struct track *track_of(struct perfetto *perfetto, struct stack *stack)
 
 static void intern(struct perfetto *perfetto, u32 name)
 {
-	struct text *text = &perfetto->base.text;
+	struct buffer *text = &perfetto->base.text;
 	struct packet packet = begin_packet(text, STATE_NEEDED, PACKET_INTERNED);
 	size_t entry = proto_begin(text, INTERNED_EVENT_NAME);
 
@@ -227,7 +227,7 @@ static void intern(struct perfetto *perfetto, u32 name)
 }
 
 /* Nearly all of the file: a slice's beginning, or with no @name its end. Each length is a byte. */
-static __always_inline void add_slice_packet(struct text *text, u32 track, u64 time, u32 name)
+static __always_inline void add_slice_packet(struct buffer *text, u32 track, u64 time, u32 name)
 {
 	const u8 head[] = { PROTO_BYTES(TRACE_PACKET),	   0,
 			    PROTO_NUMBER(PACKET_SEQUENCE), SEQUENCE,
@@ -236,9 +236,9 @@ static __always_inline void add_slice_packet(struct text *text, u32 track, u64 t
 			    PROTO_NUMBER(EVENT_TRACK) };
 	u8 *packet, *at;
 
-	if (!text_reserve(text, MAX_SLICE_PACKET))
+	if (!buffer_reserve(text, MAX_SLICE_PACKET))
 		return;
-	packet = (u8 *)text->at + text->nr;
+	packet = (u8 *)text->chars + text->nr;
 	memcpy(packet, head, sizeof(head));
 	at = proto_store(packet + sizeof(head), track);
 	if (name) {
@@ -299,7 +299,7 @@ static __always_inline void show_frames(struct perfetto *perfetto, struct stack 
 	}
 }
 
-static void end_cut_slice(struct text *text, u32 track, u64 time)
+static void end_cut_slice(struct buffer *text, u32 track, u64 time)
 {
 	struct packet packet = begin_event(text, track, SLICE_END);
 
@@ -373,7 +373,7 @@ static void release_stack(struct stack *stack)
 
 static void describe_sample(struct perfetto *perfetto, const struct sideband *record)
 {
-	struct text *text = &perfetto->base.text, data = {};
+	struct buffer *text = &perfetto->base.text, data = {};
 	size_t part = proto_begin(text, EVENT_NAME), annotation;
 
 	text_printable(text, record->event->name ?: "tracepoint", "");
@@ -385,10 +385,10 @@ static void describe_sample(struct perfetto *perfetto, const struct sideband *re
 	proto_end(text, part);
 	proto_end(text, annotation);
 	text->failed |= data.failed;
-	text_free(&data);
+	buffer_free(&data);
 }
 
-static void describe_event(struct text *text, const struct pt_event *event)
+static void describe_event(struct buffer *text, const struct pt_event *event)
 {
 	size_t name = proto_begin(text, EVENT_NAME);
 	bool gap = event->payload == PT_ERROR_OVERFLOW || event->payload == PT_ERROR_LOST;
@@ -408,7 +408,7 @@ static void describe_event(struct text *text, const struct pt_event *event)
 static void mark(struct calls *calls, struct thread *thread, const struct slice *slice)
 {
 	struct perfetto *perfetto = sink_of(calls, struct perfetto);
-	struct text *text = &perfetto->base.text;
+	struct buffer *text = &perfetto->base.text;
 	struct stack *stack = thread->stack;
 	const struct track *track;
 	struct packet packet;
@@ -452,7 +452,7 @@ static int take(struct sink *plain, struct batch *batch, struct error *err)
 /* The first packet also starts the table of names. */
 static void add_legend(struct perfetto *perfetto)
 {
-	struct text *text = &perfetto->base.text;
+	struct buffer *text = &perfetto->base.text;
 	struct packet packet = begin_packet(text, STATE_CLEARED, PACKET_INTERNED);
 
 	end_packet(text, packet);

@@ -18,38 +18,38 @@ static inline u8 *proto_store(u8 *to, u64 value)
 	return to + 1;
 }
 
-static inline void proto_varint(struct text *text, u64 value)
+static inline void proto_varint(struct buffer *text, u64 value)
 {
 	u8 bytes[PROTO_MAX_VARINT];
 
-	text_add(text, bytes, proto_store(bytes, value) - bytes);
+	buffer_add(text, bytes, proto_store(bytes, value) - bytes);
 }
 
-static inline void proto_number(struct text *text, u32 field, u64 value)
+static inline void proto_number(struct buffer *text, u32 field, u64 value)
 {
 	proto_varint(text, PROTO_NUMBER(field));
 	proto_varint(text, value);
 }
 
 /* Starts a message or a string. Give the result to proto_end(). */
-static inline size_t proto_begin(struct text *text, u32 field)
+static inline size_t proto_begin(struct buffer *text, u32 field)
 {
 	proto_varint(text, PROTO_BYTES(field));
 	return text->nr;
 }
 
 /* Puts the length in front of what was added. */
-static inline void proto_end(struct text *text, size_t start)
+static inline void proto_end(struct buffer *text, size_t start)
 {
 	u8 bytes[PROTO_MAX_VARINT];
 	size_t size = text->nr - start, prefix = proto_store(bytes, size) - bytes;
 
 	text_right(text, start, size + prefix);
 	if (!text->failed)
-		memcpy(text->at + start, bytes, prefix);
+		memcpy(text->chars + start, bytes, prefix);
 }
 
-static inline void proto_string(struct text *text, u32 field, const char *string)
+static inline void proto_string(struct buffer *text, u32 field, const char *string)
 {
 	size_t start = proto_begin(text, field);
 

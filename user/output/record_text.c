@@ -11,7 +11,8 @@
 static const char *const namespaces[] = { "net", "uts", "ipc", "pid", "user", "mnt", "cgroup" };
 
 /* The string at @name, which may not run past the record. */
-static void print_name(struct text *text, const struct perf_event_header *record, const char *name)
+static void print_name(struct buffer *text, const struct perf_event_header *record,
+		       const char *name)
 {
 	struct bytes whole = { (const u8 *)record, record->size };
 	const char *string = bytes_string(bytes_from(whole, name - (const char *)record));
@@ -19,13 +20,13 @@ static void print_name(struct text *text, const struct perf_event_header *record
 	text_escaped(text, string ? string : "");
 }
 
-static void print_range(struct text *text, const struct record_mmap *map)
+static void print_range(struct buffer *text, const struct record_mmap *map)
 {
 	text_printf(text, " %d/%d: [%#" PRIx64 "(%#" PRIx64 ") @ %#" PRIx64, map->pid, map->tid,
 		    map->start, map->length, map->offset);
 }
 
-static void print_mmap(struct text *text, const struct record_mmap *map)
+static void print_mmap(struct buffer *text, const struct record_mmap *map)
 {
 	text_string(text, "MMAP");
 	print_range(text, map);
@@ -33,7 +34,7 @@ static void print_mmap(struct text *text, const struct record_mmap *map)
 	print_name(text, &map->header, map->path);
 }
 
-static void print_mmap2(struct text *text, const struct record_mmap2 *map)
+static void print_mmap2(struct buffer *text, const struct record_mmap2 *map)
 {
 	text_string(text, "MMAP2");
 	print_range(text, (const void *)map);
@@ -52,7 +53,7 @@ static void print_mmap2(struct text *text, const struct record_mmap2 *map)
 	print_name(text, &map->header, map->path);
 }
 
-static void print_comm(struct text *text, const struct record_comm *comm)
+static void print_comm(struct buffer *text, const struct record_comm *comm)
 {
 	text_string(text,
 		    comm->header.misc & PERF_RECORD_MISC_COMM_EXEC ? "COMM exec: " : "COMM: ");
@@ -60,14 +61,14 @@ static void print_comm(struct text *text, const struct record_comm *comm)
 	text_printf(text, ":%d/%d", comm->pid, comm->tid);
 }
 
-static void print_task(struct text *text, const struct record_task *task)
+static void print_task(struct buffer *text, const struct record_task *task)
 {
 	text_printf(text, "%s(%d:%d):(%d:%d)",
 		    task->header.type == PERF_RECORD_FORK ? "FORK" : "EXIT", task->pid, task->tid,
 		    task->ppid, task->ptid);
 }
 
-static void print_switch(struct text *text, const struct record_thread *other)
+static void print_switch(struct buffer *text, const struct record_thread *other)
 {
 	bool wide = other->header.type == PERF_RECORD_SWITCH_CPU_WIDE;
 	bool out = other->header.misc & PERF_RECORD_MISC_SWITCH_OUT;
@@ -80,14 +81,14 @@ static void print_switch(struct text *text, const struct record_thread *other)
 			    other->tid);
 }
 
-static void print_ksymbol(struct text *text, const struct record_ksymbol *symbol)
+static void print_ksymbol(struct buffer *text, const struct record_ksymbol *symbol)
 {
 	text_printf(text, "KSYMBOL addr %" PRIx64 " len %u type %u flags 0x%x name ", symbol->start,
 		    symbol->length, symbol->type, symbol->flags);
 	print_name(text, &symbol->header, symbol->name);
 }
 
-static void print_poked_bytes(struct text *text, const char *age, struct bytes bytes)
+static void print_poked_bytes(struct buffer *text, const char *age, struct bytes bytes)
 {
 	for (size_t at = 0; at < bytes.size; at += POKE_BYTES_PER_LINE) {
 		text_printf(text, "\n            %s bytes:", age);
@@ -95,7 +96,7 @@ static void print_poked_bytes(struct text *text, const char *age, struct bytes b
 	}
 }
 
-static void print_poke(struct text *text, const struct view *view, struct reader body)
+static void print_poke(struct buffer *text, const struct view *view, struct reader body)
 {
 	u64 address = read_u64(&body);
 	u32 lengths = read_u32(&body);
@@ -111,7 +112,7 @@ static void print_poke(struct text *text, const struct view *view, struct reader
 	print_poked_bytes(text, "New", read_bytes(&body, lengths >> 16));
 }
 
-static void print_namespaces(struct text *text, struct reader body)
+static void print_namespaces(struct buffer *text, struct reader body)
 {
 	u32 pid = read_u32(&body), tid = read_u32(&body), count = read_u64(&body);
 
@@ -126,14 +127,15 @@ static void print_namespaces(struct text *text, struct reader body)
 	}
 }
 
-static void print_bpf(struct text *text, struct reader body)
+static void print_bpf(struct buffer *text, struct reader body)
 {
 	u32 kind = read_u32(&body), id = read_u32(&body);
 
 	text_printf(text, "BPF_EVENT type %u, flags %u, id %u", (u16)kind, kind >> 16, id);
 }
 
-void record_text(struct text *text, const struct perf_event_header *header, const struct view *view)
+void record_text(struct buffer *text, const struct perf_event_header *header,
+		 const struct view *view)
 {
 	struct reader body = { (const u8 *)(header + 1), header->size - sizeof(*header), false };
 	const void *record = header;

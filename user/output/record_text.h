@@ -11,7 +11,7 @@
  * "PERF_RECORD_MMAP2 ...", with the newline. The record must be as long as its type's fixed part.
  * @view names poked code, and may be NULL.
  */
-void record_text(struct text *text, const struct perf_event_header *header,
+void record_text(struct buffer *text, const struct perf_event_header *header,
 		 const struct view *view);
 
 #endif

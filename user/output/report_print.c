@@ -98,7 +98,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 struct table {
 	struct report *report;
-	struct text *text;
+	struct buffer *text;
 	struct cost sum;
 	size_t widths[NR_SORT_KEYS];
 	bool timed, calls;
@@ -153,7 +153,7 @@ static void measure(struct table *table, const struct row *row)
 
 static void add_heading(const struct table *table)
 {
-	struct text *text = table->text;
+	struct buffer *text = table->text;
 
 	text_printf(text, "# %" PRIu64 " instructions", table->sum.instructions);
 	if (table->timed)
@@ -181,7 +181,7 @@ static void add_samples(const struct table *table, const struct row *row)
 	struct stack_sink *sink = &table->report->base;
 	const struct config *config = sink->options.config;
 	size_t count = MIN(row->nr_occurrences, sink->options.samples);
-	struct text *text = table->text;
+	struct buffer *text = table->text;
 
 	qsort(row->samples, count, sizeof(*row->samples), by_time);
 	for (const struct occurrence *sample = row->samples; sample < row->samples + count;
@@ -201,7 +201,7 @@ static void add_samples(const struct table *table, const struct row *row)
 	}
 }
 
-static void add_figure(struct text *text, u64 figure)
+static void add_figure(struct buffer *text, u64 figure)
 {
 	text_char(text, ' ');
 	text_decimal(text, figure, FIGURE_WIDTH);
@@ -210,7 +210,7 @@ static void add_figure(struct text *text, u64 figure)
 static void add_row(const struct table *table, const struct row *row)
 {
 	const struct figures *figures = &row->figures;
-	struct text *text = table->text;
+	struct buffer *text = table->text;
 	u64 part = table->sum.time ? figures->self.time : figures->self.instructions;
 	u64 whole = table->sum.time ?: table->sum.instructions;
 

@@ -78,7 +78,7 @@ void print_disassembly(struct printer *printer, const struct instruction *instru
 		return;
 	}
 	/* A branch's target moves with its code, so the printer must know it for an address. */
-	text_add(printer->text, assembly, number + 2 - assembly);
+	buffer_add(printer->text, assembly, number + 2 - assembly);
 	spot.at.offset += target - spot.address;
 	spot.address = target;
 	print_address(printer, spot, 0);

@@ -5,19 +5,19 @@ static void add_line(const struct script_fragments *own, struct printer *printer
 		     const struct line *line)
 {
 	size_t header = own->form == FRAGMENT_CALL ? 2 : own->form == FRAGMENT_LINES;
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 	size_t start = text->nr, body;
 	u32 sizes[2] = {};
 
 	if (!selects_code(&own->styles->options->selection, line->ip.at, line->ip.address))
 		return;
-	text_add(text, sizes, header * sizeof(u32));
+	buffer_add(text, sizes, header * sizeof(u32));
 	body = text->nr;
 	print_body(printer, line);
 	sizes[0] = (own->form == FRAGMENT_CALL ? printer->name_start : text->nr) - body;
 	sizes[1] = printer->name_end - printer->name_start;
 	if (!text->failed)
-		memcpy(text->at + start, sizes, header * sizeof(u32));
+		memcpy(text->chars + start, sizes, header * sizeof(u32));
 }
 
 static void print(struct fragments *cache, const struct slice *slice, const struct pt_edge *edge)

@@ -78,7 +78,7 @@ static void print_misc(struct printer *printer, const struct line *line)
 	const struct sideband *sideband = line->slice->record;
 	struct perf_event_header header =
 		sideband ? *sideband->record : (struct perf_event_header){};
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 	size_t start = text->nr;
 
 	/* perf reads the mode, which is a number, as if it were bits. */
@@ -103,7 +103,7 @@ static void print_misc(struct printer *printer, const struct line *line)
 static void print_comm(struct printer *printer, const struct line *line)
 {
 	const char *comm = task_comm(line->task, line->tsc, NULL);
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 	size_t start = text->nr;
 
 	text_escaped(text, comm);
@@ -116,7 +116,7 @@ static void print_comm(struct printer *printer, const struct line *line)
 	text_char(text, ' ');
 }
 
-static void print_ids(struct text *text, const struct line *line)
+static void print_ids(struct buffer *text, const struct line *line)
 {
 	u32 fields = line->style->fields;
 
@@ -131,7 +131,7 @@ static void print_ids(struct text *text, const struct line *line)
 	text_char(text, ' ');
 }
 
-static void print_cpu(struct text *text, s32 cpu, bool latency)
+static void print_cpu(struct buffer *text, s32 cpu, bool latency)
 {
 	if (latency) {
 		text_signed(text, cpu, 3);
@@ -146,7 +146,7 @@ static void print_cpu(struct text *text, s32 cpu, bool latency)
 void print_head(struct printer *printer, const struct line *line)
 {
 	const struct script_options *options = printer->styles->options;
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 	u32 fields = line->style->fields;
 
 	if (fields & FIELD_COMM)
@@ -177,7 +177,7 @@ static const char *branch_name(u16 flags)
 	return NULL;
 }
 
-static void print_letters(struct text *text, u16 flags)
+static void print_letters(struct buffer *text, u16 flags)
 {
 	for (const char *letter = "bcrosyiABExghDt"; *letter; letter++, flags >>= 1) {
 		if (flags & 1)
@@ -185,7 +185,7 @@ static void print_letters(struct text *text, u16 flags)
 	}
 }
 
-static void print_flags(struct text *text, u16 flags)
+static void print_flags(struct buffer *text, u16 flags)
 {
 	u16 kind = flags & ~STATE_FLAGS;
 	const char *name = branch_name(kind), *edge = "";
@@ -233,7 +233,7 @@ void print_symbol(struct printer *printer, const struct place *place, bool offse
 void print_dso(struct printer *printer, const struct place *place)
 {
 	const struct script_options *options = printer->styles->options;
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 	size_t start = text->nr + 1;
 
 	text_char(text, '(');
@@ -328,7 +328,7 @@ static void print_ip_source(struct printer *printer, const struct line *line)
 	}
 }
 
-static void print_ipc(struct text *text, const struct line *line)
+static void print_ipc(struct buffer *text, const struct line *line)
 {
 	u32 hundredths;
 
@@ -348,7 +348,7 @@ static void print_ipc(struct text *text, const struct line *line)
 
 static void print_code(struct printer *printer, const struct line *line)
 {
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 	u32 fields = line->style->fields;
 	struct instruction instruction = {};
 
@@ -394,7 +394,7 @@ static void print_branch(struct printer *printer, const struct line *line)
 static void print_sample(struct printer *printer, const struct line *line)
 {
 	const struct style *style = line->style;
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 	u32 fields = style->fields;
 
 	if (fields & FIELD_TRACE && line->slice->record)
@@ -418,7 +418,7 @@ static void print_sample(struct printer *printer, const struct line *line)
 
 void print_body(struct printer *printer, const struct line *line)
 {
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 	u32 fields = line->style->fields;
 
 	if (fields & FIELD_PERIOD) {

@@ -48,12 +48,12 @@ struct frame_cache {
 		u32 at, size;
 		bool stops;
 	} frames[1 << FRAME_CACHE_BITS];
-	struct text text;
+	struct buffer text;
 };
 
 struct printer {
 	const struct styles *styles;
-	struct text *text;
+	struct buffer *text;
 	const u64 *chains;
 	struct frame_cache *frames; /* needed for those */
 	const struct last_branch *branches;

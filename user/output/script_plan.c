@@ -309,7 +309,7 @@ void plan_free(struct plan *plan)
 	free(plan->calls.at);
 	free(plan->chains.at);
 	free(plan->branches.at);
-	text_free(&plan->text);
+	buffer_free(&plan->text);
 	free(plan);
 }
 
@@ -324,6 +324,6 @@ void planner_free(struct planner *planner)
 	free((void *)planner->counters.at);
 	free(planner->visits.at);
 	free(planner->depths.at);
-	text_free(&planner->scratch);
+	buffer_free(&planner->scratch);
 	free(planner);
 }

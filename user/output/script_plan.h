@@ -37,7 +37,7 @@ struct plan {
 	ARRAY(struct last_branch) branches;
 	u64 origin; /* that the times in runs count from */
 	bool last;  /* --max-events is reached */
-	struct text text;
+	struct buffer text;
 };
 
 struct planner;

@@ -56,7 +56,7 @@ struct planner {
 	ARRAY(const struct style *) counters; /* PEBS, by CPU and counter */
 	ARRAY(struct visit) visits;
 	ARRAY(u32) depths;
-	struct text scratch;
+	struct buffer scratch;
 	u64 skipped, shown;
 	u64 origin, previous_time;
 	u32 column; /* that names in a call trace are padded to */

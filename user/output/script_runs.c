@@ -6,7 +6,7 @@
 /* The state of a run, which the compiler keeps in registers. */
 struct run {
 	struct fragments *cache;
-	struct text *text;
+	struct buffer *text;
 	const struct slice *slice;
 	const struct pt_edge *edges;
 	u32 space;
@@ -33,7 +33,7 @@ static void print_run_head(const struct styles *styles, struct head *head,
 	head->tsc_span = MAX(until - tsc, 1);
 	head->first_time = line.time;
 	head->text.nr = 0;
-	text_reserve(&head->text, 0);
+	buffer_reserve(&head->text, 0);
 	print_head(&printer, &line);
 	/* With no time, the digits land on the body before that is written. */
 	head->digits_at = head->text.nr;
@@ -90,13 +90,13 @@ static __always_inline char *blank(char *to, size_t size, size_t usual)
 static __always_inline bool start_line(struct run *run, u64 digits, size_t size)
 {
 	if (unlikely(run->head_size + size >= (size_t)(run->limit - run->out))) {
-		struct text *text = run->text;
+		struct buffer *text = run->text;
 
-		text->nr = run->out - text->at;
-		if (!text_grow(text, run->head_size + size))
+		text->nr = run->out - text->chars;
+		if (!buffer_grow(text, run->head_size + size))
 			return false;
-		run->out = text->at + text->nr;
-		run->limit = text->at + text->room;
+		run->out = text->chars + text->nr;
+		run->limit = text->chars + text->room;
 	}
 	copy_wide(run->out, run->head, run->head_size, 64);
 	memcpy(run->out + run->digits_at, &digits, sizeof(digits));
@@ -216,11 +216,11 @@ render_edges(struct renderer *renderer, struct plan *plan, const struct item *it
 		clock = styles->recording->clock;
 		clock.zero -= plan->origin;
 	}
-	if (!text_reserve(run.text, 0) ||
+	if (!buffer_reserve(run.text, 0) ||
 	    !array_reserve(&renderer->digits, slice->end - slice->begin))
 		return false;
-	run.out = run.text->at + run.text->nr;
-	run.limit = run.text->at + run.text->room;
+	run.out = run.text->chars + run.text->nr;
+	run.limit = run.text->chars + run.text->room;
 	for (u32 begin = slice->begin, end; ok && begin < slice->end; begin = end) {
 		u64 *digits = renderer->digits.at;
 
@@ -228,7 +228,7 @@ render_edges(struct renderer *renderer, struct plan *plan, const struct item *it
 			mark++;
 		if (!choose_head(styles, head, slice, &clock, mark->tsc))
 			return false;
-		run.head = head->text.at;
+		run.head = head->text.chars;
 		run.head_size = head->text.nr;
 		run.digits_at = head->digits_at;
 		end = stamp(head, clock, styles->options->nanoseconds, &mark, begin, slice->end,
@@ -240,7 +240,7 @@ render_edges(struct renderer *renderer, struct plan *plan, const struct item *it
 		else
 			ok = put_edges(&run, digits, begin, end, FRAGMENT_LINE);
 	}
-	run.text->nr = run.out - run.text->at;
+	run.text->nr = run.out - run.text->chars;
 	return ok;
 }
 
@@ -248,9 +248,9 @@ void renderer_free(struct renderer *renderer)
 {
 	fragments_free(&renderer->fragments.cache);
 	free(renderer->digits.at);
-	text_free(&renderer->frames.text);
+	buffer_free(&renderer->frames.text);
 	for (size_t i = 0; i < CACHED_HEADS; i++)
-		text_free(&renderer->heads[i].text);
+		buffer_free(&renderer->heads[i].text);
 }
 
 bool render_run(struct renderer *renderer, struct plan *plan, const struct item *item,

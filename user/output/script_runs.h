@@ -14,7 +14,7 @@ struct head {
 	u64 first_tsc, tsc_span; /* in which the task keeps its name */
 	u64 first_time;		 /* with those digits at zero */
 	size_t digits_at;
-	struct text text;
+	struct buffer text;
 };
 
 /* One for each thread. */

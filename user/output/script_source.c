@@ -25,7 +25,7 @@ struct sources {
 void print_source_line(struct printer *printer, const char *prefix, const struct place *place,
 		       const struct source_line *known)
 {
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 	struct source_line found;
 
 	if (!place->image)

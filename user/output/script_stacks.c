@@ -10,7 +10,7 @@
 static void print_frame(struct printer *printer, u32 fields, u64 address, const struct place *place,
 			const struct source_line *source, bool inlined)
 {
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 
 	text_char(text, '\t');
 	text_hex(text, place->image && !place->kernel ? place->address : address, 16);
@@ -52,13 +52,13 @@ static bool copy_frames(struct printer *printer, const struct line *line, u64 ad
 	struct frame_cache *cache = printer->frames;
 	struct frame *frame =
 		&cache->frames[address * 0x9e3779b97f4a7c15 >> (64 - FRAME_CACHE_BITS)];
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 	size_t start = text->nr;
 	bool stops;
 
 	if (frame->address == address && frame->space == line->view->space.id &&
 	    frame->fields == line->style->fields) {
-		text_add(text, cache->text.at + frame->at, frame->size);
+		buffer_add(text, cache->text.chars + frame->at, frame->size);
 		return frame->stops;
 	}
 	stops = print_frames(printer, line, address);
@@ -66,10 +66,10 @@ static bool copy_frames(struct printer *printer, const struct line *line, u64 ad
 		memset(cache->frames, 0, sizeof(cache->frames));
 		cache->text.nr = 0;
 	}
-	if (!text->failed && text_reserve(&cache->text, text->nr - start)) {
+	if (!text->failed && buffer_reserve(&cache->text, text->nr - start)) {
 		*frame = (struct frame){ address,	 line->view->space.id, line->style->fields,
 					 cache->text.nr, text->nr - start,     stops };
-		text_add(&cache->text, text->at + start, frame->size);
+		buffer_add(&cache->text, text->chars + start, frame->size);
 	}
 	return stops;
 }
@@ -115,7 +115,7 @@ void print_branches(struct printer *printer, const struct line *line)
 {
 	u32 forms = line->style->fields & (FIELD_BRSTACK | FIELD_BRSTACKSYM | FIELD_BRSTACKOFF);
 	u32 form = forms & -forms;
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 
 	for (u32 i = 0; form && i < line->nr_branches; i++) {
 		const struct last_branch *branch = &printer->branches[line->branches + i];
@@ -132,7 +132,7 @@ void print_branches(struct printer *printer, const struct line *line)
 			marks[3] = 'X';
 		if (branch->flags & PT_TX_ABORT)
 			marks[5] = 'A';
-		text_add(text, marks, sizeof(marks) - 1);
+		buffer_add(text, marks, sizeof(marks) - 1);
 		text_decimal(text, branch->cycles, 0);
 		text_string(text, "/ ");
 	}
@@ -149,7 +149,7 @@ struct listing {
 static void announce(struct listing *listing, u64 address)
 {
 	struct place place = place_of(spot_at(listing->line->view, address).at);
-	struct text *text = listing->printer->text;
+	struct buffer *text = listing->printer->text;
 
 	if (!place.symbol || place.symbol == listing->symbol)
 		return;
@@ -166,7 +166,7 @@ static void announce(struct listing *listing, u64 address)
 
 static void list_outcome(struct listing *listing, const struct last_branch *branch, u32 count)
 {
-	struct text *text = listing->printer->text;
+	struct buffer *text = listing->printer->text;
 
 	text_printf(text, "\t#%s%s%s%s", branch->predicted ? " PRED" : "",
 		    branch->mispredicted ? " MISPRED" : "", branch->flags & PT_IN_TX ? " INTX" : "",
@@ -187,7 +187,7 @@ static struct instruction list_instruction(struct listing *listing, u64 address,
 	struct instruction instruction = instruction_at(line->view, address, line->bits);
 	struct spot spot = spot_at(line->view, address);
 	struct printer *printer = listing->printer;
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 	u32 fields = line->style->fields;
 	size_t start;
 

@@ -58,7 +58,7 @@ static enum event_class class_of(const struct style *style)
 	return style->attr.type < PERF_TYPE_MAX ? (enum event_class)style->attr.type : CLASS_OTHER;
 }
 
-static void add_modifiers(struct text *name, const struct perf_event_attr *attr)
+static void add_modifiers(struct buffer *name, const struct perf_event_attr *attr)
 {
 	bool some_rings = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
 	size_t start = name->nr;
@@ -67,7 +67,7 @@ static void add_modifiers(struct text *name, const struct perf_event_attr *attr)
 	if (some_rings)
 		text_printf(name, "%s%s%s", attr->exclude_kernel ? "" : "k",
 			    attr->exclude_user ? "" : "u", attr->exclude_hv ? "" : "h");
-	text_add(name, "ppp", attr->precise_ip);
+	buffer_add(name, "ppp", attr->precise_ip);
 	if (attr->exclude_host || attr->exclude_guest == (some_rings || attr->precise_ip))
 		text_printf(name, "%s%s", attr->exclude_host ? "" : "H",
 			    attr->exclude_guest ? "" : "G");
@@ -78,7 +78,7 @@ static void add_modifiers(struct text *name, const struct perf_event_attr *attr)
 static bool set_name(struct styles *styles, struct style *style, const char *given)
 {
 	const struct perf_event_attr *attr = &style->attr;
-	struct text name = {};
+	struct buffer name = {};
 
 	if (given) {
 		text_escaped(&name, given);
@@ -97,7 +97,7 @@ static bool set_name(struct styles *styles, struct style *style, const char *giv
 		text_printf(&name, "unknown attr type: %d", attr->type);
 	}
 	text_terminated(&name);
-	style->name = name.at;
+	style->name = name.chars;
 	styles->name_width = MAX(styles->name_width, name.nr);
 	return !name.failed;
 }

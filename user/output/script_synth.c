@@ -21,7 +21,7 @@ static u32 bits(u64 value, int first, int count)
 }
 
 /* A payload that reads as a short string is shown as one too. */
-static void print_ptwrite(struct text *text, const struct pt_event *event)
+static void print_ptwrite(struct buffer *text, const struct pt_event *event)
 {
 	char word[sizeof(u64) + 1] = "";
 	u64 rest = event->payload;
@@ -32,7 +32,7 @@ static void print_ptwrite(struct text *text, const struct pt_event *event)
 		    rest ? "" : word);
 }
 
-static void print_cbr(struct text *text, const struct recording *recording, u32 ratio)
+static void print_cbr(struct buffer *text, const struct recording *recording, u32 ratio)
 {
 	u64 tsc_hz = recording_tsc(recording, recording->clock.zero + NSEC_PER_SEC);
 	u32 nominal = recording->config.max_non_turbo_ratio;
@@ -48,11 +48,11 @@ static void print_cbr(struct text *text, const struct recording *recording, u32 
 }
 
 /* The event's data packets come first in the trace, and last in the text. */
-static void print_event_trace(struct text *text, const struct pt_flow *flow,
+static void print_event_trace(struct buffer *text, const struct pt_flow *flow,
 			      const struct pt_event *event)
 {
 	struct pt_packet packet = {};
-	struct text data = {};
+	struct buffer data = {};
 	u8 item_size = 0;
 
 	for (size_t at = event->payload; packet.type != PT_PACKET_CFE; at += packet.size) {
@@ -74,13 +74,13 @@ static void print_event_trace(struct text *text, const struct pt_flow *flow,
 	text_printf(text, " IP: %d vector: %u%s", event->has_ip, (u8)packet.payload,
 		    text_terminated(&data));
 	text->failed |= data.failed;
-	text_free(&data);
+	buffer_free(&data);
 }
 
 void print_synth(struct printer *printer, const struct line *line)
 {
 	const struct pt_event *event = line->slice->event;
-	struct text *text = printer->text;
+	struct buffer *text = printer->text;
 	u64 payload = line->payload;
 	size_t start = text->nr;
 

@@ -98,7 +98,7 @@ int stack_sink_spill(struct stack_sink *sink, struct error *err)
 	return sink->text.nr < SPILL_SIZE ? 0 : text_write(&sink->text, sink->fd, err);
 }
 
-void describe_gaps(struct text *text, const struct stack_sink *sink)
+void describe_gaps(struct buffer *text, const struct stack_sink *sink)
 {
 	u64 gaps = sink->calls.gaps;
 
@@ -106,7 +106,7 @@ void describe_gaps(struct text *text, const struct stack_sink *sink)
 		    gaps == 1 ? "gap or error" : "gaps or errors");
 }
 
-void describe_clock(struct text *text, const struct stack_sink *sink)
+void describe_clock(struct buffer *text, const struct stack_sink *sink)
 {
 	const struct recording *recording = sink->recording;
 	const struct pt_config *config = &recording->config;
@@ -132,7 +132,7 @@ void describe_clock(struct text *text, const struct stack_sink *sink)
 
 void add_preamble(struct stack_sink *sink)
 {
-	struct text *text = &sink->text;
+	struct buffer *text = &sink->text;
 
 	text_string(text, "# ");
 	describe_clock(text, sink);
@@ -144,14 +144,14 @@ void add_preamble(struct stack_sink *sink)
 	text_string(text, ": what ran there is missing, and the calls under way were cut.\n");
 }
 
-void add_seconds(struct text *text, u64 time)
+void add_seconds(struct buffer *text, u64 time)
 {
 	text_printf(text, "%llu.%09llu", time / NSEC_PER_SEC, time % NSEC_PER_SEC);
 }
 
 void add_whereabouts(struct stack_sink *sink, const struct occurrence *occurrence)
 {
-	struct text *text = &sink->text;
+	struct buffer *text = &sink->text;
 
 	if (!sink->recording->timeless) {
 		text_string(text, " --time ");
@@ -167,7 +167,7 @@ void add_whereabouts(struct stack_sink *sink, const struct occurrence *occurrenc
 
 void add_command(struct stack_sink *sink, const struct occurrence *occurrence)
 {
-	struct text *text = &sink->text;
+	struct buffer *text = &sink->text;
 
 	text_printf(text, "ptcap-decode%s", sink->options.input);
 	add_whereabouts(sink, occurrence);
@@ -196,7 +196,7 @@ static void release(struct sink *plain)
 
 	calls_free(&sink->calls);
 	sink->format->free(sink);
-	text_free(&sink->text);
+	buffer_free(&sink->text);
 	free(sink->verdicts.at);
 	free(sink->comms.at);
 	free((void *)sink->options.input);

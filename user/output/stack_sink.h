@@ -13,7 +13,7 @@ struct stack_sink {
 	const struct recording *recording;
 	struct stack_options options;
 	int fd;
-	struct text text; /* on its way there */
+	struct buffer text; /* on its way there */
 	bool selects_code;
 	ARRAY(u8) verdicts; /* by function */
 	ARRAY(u32) comms;   /* by task: its latest name, among the functions' names */
@@ -41,8 +41,8 @@ static inline bool selects_function(struct stack_sink *sink, u32 function)
 int stack_sink_spill(struct stack_sink *sink, struct error *err);
 
 /* Sentences about the trace, with no full stop. */
-void describe_gaps(struct text *text, const struct stack_sink *sink);
-void describe_clock(struct text *text, const struct stack_sink *sink);
+void describe_gaps(struct buffer *text, const struct stack_sink *sink);
+void describe_clock(struct buffer *text, const struct stack_sink *sink);
 /* Comment lines that hold them. */
 void add_preamble(struct stack_sink *sink);
 
@@ -56,6 +56,6 @@ struct occurrence {
 void add_whereabouts(struct stack_sink *sink, const struct occurrence *occurrence);
 /* A ptcap-decode command that shows it. */
 void add_command(struct stack_sink *sink, const struct occurrence *occurrence);
-void add_seconds(struct text *text, u64 time);
+void add_seconds(struct buffer *text, u64 time);
 
 #endif

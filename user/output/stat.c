@@ -18,7 +18,7 @@ static void add_edge(void *context, const struct census *census, const struct pt
 static int print(struct census *census)
 {
 	struct totals totals = *census->totals;
-	struct text *text = &census->text;
+	struct buffer *text = &census->text;
 
 	if (selection_has_moments(census->selection) || selection_has_code(census->selection)) {
 		totals.instructions = totals.branches = 0;

@@ -120,7 +120,7 @@ static bool fits(const struct tep_format_field *field, struct bytes raw)
 	return true;
 }
 
-static void print_locked(struct trace_formats *tracepoints, struct text *text, u64 id,
+static void print_locked(struct trace_formats *tracepoints, struct buffer *text, u64 id,
 			 const struct sample *sample)
 {
 	struct tep_event *format = tep_find_event(tracepoints->formats, (int)id);
@@ -150,7 +150,7 @@ static void print_locked(struct trace_formats *tracepoints, struct text *text, u
 	free(record.data);
 }
 
-void tracepoint_print(struct trace_formats *tracepoints, struct text *text,
+void tracepoint_print(struct trace_formats *tracepoints, struct buffer *text,
 		      const struct sideband *sideband)
 {
 	const struct recording *recording = tracepoints->recording;

@@ -13,7 +13,7 @@ struct trace_formats *trace_formats_new(const struct recording *recording);
 void trace_formats_free(struct trace_formats *tracepoints);
 
 /* Any thread may call. */
-void tracepoint_print(struct trace_formats *tracepoints, struct text *text,
+void tracepoint_print(struct trace_formats *tracepoints, struct buffer *text,
 		      const struct sideband *sideband);
 
 #endif
