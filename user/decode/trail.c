@@ -5,13 +5,15 @@
 
 /* On a return address: tracing ended at this call, so that its return may never be seen. */
 #define LEFT_TRACE (1ULL << 62)
+#define LOOKAHEAD 16 /* edges */
 
 /* What an edge does to a stack, in one space. */
 struct stack_step {
 	u64 address; /* to push, or to return to */
 	u32 space;
-	s16 change;  /* of the depth */
+	s8 change;   /* of the depth */
 	bool resume; /* tracing begins here */
+	bool noted, returns;
 };
 
 static bool left_trace(u64 entry)
@@ -25,22 +27,26 @@ static u64 return_address(u64 entry)
 	return left_trace(entry) ? entry ^ LEFT_TRACE : entry;
 }
 
-static struct stack_step step_of(const struct pt_edge *edge, const struct space *space)
+static struct stack_step step_of(const struct trails *all, const struct pt_edge *edge,
+				 const struct space *space)
 {
 	struct stack_step step = { .address = space_address(space, edge->to), .space = space->id };
 
 	if (!(edge->flags & PT_BRANCH))
 		return step;
+	step.noted = edge->flags & all->noted;
+	step.returns = edge->flags & PT_RETURN;
 	if (edge->flags & PT_CALL) {
 		u64 next = space_address(space, edge->from) + edge->size;
 
 		/* A call to the next instruction only reads its own address. */
-		step.change = (s16)(step.address && step.address != next);
+		step.change = (s8)(step.address && step.address != next);
 		step.address = edge->flags & PT_TRACE_END ? next ^ LEFT_TRACE : next;
 	} else if (edge->flags & PT_TRACE_BEGIN) {
 		step.resume = true;
 	} else if (edge->flags & PT_RETURN) {
 		step.change = -1;
+		step.address = step.address == LEFT_TRACE ? 0 : step.address;
 	}
 	return step;
 }
@@ -81,39 +87,67 @@ static bool make_room(struct trail *trail)
 	return true;
 }
 
-/* Calls and returns come in no order that a CPU can predict, so the usual ones take no branch. */
-static bool follow_stack(struct trails *all, struct trail *trail, const struct pt_edge *edges,
-			 const struct space *space, const u32 *numbers, size_t count, u32 *depths)
+static bool prepare_step(struct trails *all, struct trail *trail, const struct pt_edge *edges,
+			 const struct space *space, u32 number)
 {
-	u32 depth = trail->depth, id = space->id;
+	if (!array_cover(&all->steps, number))
+		return false;
+	if (all->steps.at[number].space != space->id)
+		all->steps.at[number] = step_of(all, &edges[number], space);
+	return trail->depth < trail->room || make_room(trail);
+}
 
-	for (size_t i = 0; i < count; i++) {
-		u32 number = numbers[i];
-		struct stack_step *step;
+/*
+ * Calls and returns come in no order that a CPU can predict, so the usual ones take no branch.
+ * Stops at @end, or at an edge that needs prepare_step().
+ */
+static __always_inline size_t follow_known(const struct trails *all, struct trail *trail, u32 space,
+					   const u32 *numbers, size_t at, size_t end,
+					   struct level **levels)
+{
+	size_t depth = trail->depth, room = trail->room, known = all->steps.nr;
+	const struct stack_step *steps = all->steps.at;
+	struct level *level = levels ? *levels : NULL;
+	u64 *returns = trail->returns;
+
+	for (; at < end && likely(numbers[at] < known); at++) {
+		const struct stack_step *step = &steps[numbers[at]];
+		s64 change = (s64)step->change;
 		u64 strays;
 
-		if (!array_cover(&all->steps, number))
-			return false;
-		step = &all->steps.at[number];
-		if (unlikely(step->space != id))
-			*step = step_of(&edges[number], space);
-		if (unlikely(depth == trail->room)) {
-			trail->depth = depth;
-			if (!make_room(trail))
-				return false;
-			depth = trail->depth;
+		if (unlikely(step->space != space || depth == room))
+			break;
+		if (likely(at + LOOKAHEAD < end))
+			__builtin_prefetch(steps + numbers[at + LOOKAHEAD]);
+		strays = (returns[depth] ^ step->address) & (u64)(change >> 1);
+		returns[depth + 1] = step->address;
+		depth = unlikely(strays | step->resume) ? unwind(returns, depth, step) :
+							  depth + change;
+		if (levels) {
+			*level = (struct level){ at, depth + step->returns };
+			level += step->noted;
 		}
-		strays = (trail->returns[depth] ^ step->address) & (u64)((s64)step->change >> 1);
-		trail->returns[depth + 1] = step->address;
-		if (unlikely(strays | step->resume) || unlikely((s32)depth + step->change < 0))
-			depth = unwind(trail->returns, depth, step);
-		else
-			depth += step->change;
-		if (depths)
-			*depths++ = depth;
 	}
 	trail->depth = depth;
-	return true;
+	if (levels)
+		*levels = level;
+	return at;
+}
+
+static bool follow_stack(struct trails *all, struct trail *trail, const struct pt_edge *edges,
+			 const struct space *space, const u32 *numbers, size_t at, size_t end,
+			 struct level **levels)
+{
+	for (;;) {
+		if (levels)
+			at = follow_known(all, trail, space->id, numbers, at, end, levels);
+		else
+			at = follow_known(all, trail, space->id, numbers, at, end, NULL);
+		if (at == end)
+			return true;
+		if (!prepare_step(all, trail, edges, space, numbers[at]))
+			return false;
+	}
 }
 
 /* Of eight numbers, moves those with a set bit in @odd to the front. */
@@ -150,7 +184,7 @@ static bool follow_sifted(struct trails *all, struct trail *trail, const struct 
 		sifted[kept] = numbers[done];
 		kept += numbers[done] & 1;
 	}
-	return follow_stack(all, trail, edges, space, sifted, kept, NULL);
+	return follow_stack(all, trail, edges, space, sifted, 0, kept, NULL);
 }
 
 static u32 ring_mask(const struct trails *all)
@@ -181,9 +215,9 @@ static bool follow_ring(const struct trails *all, struct trail *trail, const str
 }
 
 bool trail_follow(struct trails *all, struct trail *trail, const struct pt_edge *edges,
-		  const struct slice *slice, u32 begin, u32 end, u32 *depths)
+		  const struct slice *slice, u32 begin, u32 end, struct level **levels)
 {
-	const u32 *numbers = slice->flow->edges.at + begin;
+	const u32 *numbers = slice->flow->edges.at;
 	const struct space *space = &slice->view->space;
 
 	if (trail->stream != slice->stream ||
@@ -197,9 +231,9 @@ bool trail_follow(struct trails *all, struct trail *trail, const struct pt_edge 
 		return false;
 	if (!all->stacks)
 		return true;
-	if (depths || !all->sifts)
-		return follow_stack(all, trail, edges, space, numbers, end - begin, depths);
-	return follow_sifted(all, trail, edges, space, numbers, end - begin);
+	if (levels || !all->sifts)
+		return follow_stack(all, trail, edges, space, numbers, begin, end, levels);
+	return follow_sifted(all, trail, edges, space, numbers + begin, end - begin);
 }
 
 bool trail_find(struct trails *all, const struct task *task, s32 cpu, struct trail **trail)

@@ -23,6 +23,11 @@ struct past_edge {
 	u32 edge;
 };
 
+/* How deep the stack is after an edge; for a return, as deep as at its call. */
+struct level {
+	u32 position, depth;
+};
+
 struct trail {
 	/* Where the trace came from. A thread starts afresh wherever it does not run on. */
 	const struct stream *stream;
@@ -33,11 +38,12 @@ struct trail {
 	u64 branches; /* ever put into the ring */
 };
 
-/* Set the first five members of a zeroed one. */
+/* Set the first six members of a zeroed one. */
 struct trails {
 	const struct recording *recording;
 	bool stacks;
 	bool sifts; /* wants.odd_edges is TRAIL_STACK_EDGES */
+	u16 noted;  /* branches with any of these flags get a level */
 	u32 ring_size;
 	bool through_gaps; /* keep them where a ring lost data, as perf does */
 	ARRAY(struct trail *) tasks, idle;
@@ -49,11 +55,11 @@ struct trails {
 bool trail_find(struct trails *all, const struct task *task, s32 cpu, struct trail **trail);
 
 /*
- * Follows the slice's edges from position @begin to @end. Stores the depth after each in @depths,
- * unless that is NULL. False when memory is out.
+ * Follows the slice's edges from position @begin to @end. Unless @levels is NULL, stores those of
+ * the noted edges there, given room for all, and moves it on. False when memory is out.
  */
 bool trail_follow(struct trails *all, struct trail *trail, const struct pt_edge *edges,
-		  const struct slice *slice, u32 begin, u32 end, u32 *depths);
+		  const struct slice *slice, u32 begin, u32 end, struct level **levels);
 
 /*
  * A call chain of up to @size addresses as a sample holds it, with PERF_CONTEXT_* markers, for

@@ -73,6 +73,7 @@ static void choose_trails(struct planner *planner)
 	planner->trails.recording = planner->recording;
 	planner->trails.through_gaps = !joins_snapshots(planner->recording);
 	planner->trails.stacks = chains || indents(planner) || planner->options->graph_functions.nr;
+	planner->trails.noted = planner->branch_mask;
 	planner->trails.sifts = planner->trails.stacks && !indents(planner);
 	if (branches)
 		planner->trails.ring_size = itrace->last_branches_size;
@@ -169,54 +170,51 @@ struct wants planner_wants(const struct planner *planner)
 
 static void make_label(struct planner *planner, const struct slice *slice, u32 number)
 {
-	const struct pt_edge *edge = &planner->edges[number];
 	struct label *label = &planner->labels.at[number];
 	struct line line = line_of_slice(slice);
 
-	line_set_branch(&line, planner->styles, edge);
+	line_set_branch(&line, planner->styles, &planner->edges[number]);
 	label->known = true;
-	label->returns = edge->flags & PT_RETURN;
-	label->shown = edge->flags & planner->branch_mask && edge->flags & PT_BRANCH &&
-		       selects_code(&planner->options->selection, line.ip.at, line.ip.address);
-	if (label->shown)
+	if (selects_code(&planner->options->selection, line.ip.at, line.ip.address))
 		label->name_size = call_name_size(planner, &line);
 }
 
-/* Every edge is written, and only those that show are kept: that takes no branch. */
-static void plan_calls(struct planner *planner, const struct slice *slice)
+/* Where the name on a line of a call trace ends, or 0 if there is none. */
+static u32 name_end(struct planner *planner, const struct slice *slice, const struct level *level)
 {
-	const u32 *numbers = slice->flow->edges.at, *depth = planner->depths.at;
-	struct plan *plan = planner->plan;
-	struct call *first, *call;
-	u32 column = planner->column;
+	u32 number = slice->flow->edges.at[level->position], size;
 
-	if (!array_reserve(&plan->calls, slice->end - slice->begin)) {
+	if (!array_cover(&planner->labels, number)) {
 		planner->failed = true;
-		return;
+		return 0;
 	}
-	call = first = plan->calls.at + plan->calls.nr;
-	for (u32 position = slice->begin; position < slice->end; position++, depth++) {
-		u32 number = numbers[position], indent;
-		const struct label *label;
+	if (unlikely(!planner->labels.at[number].known))
+		make_label(planner, slice, number);
+	size = planner->labels.at[number].name_size;
+	return call_indent(level->depth, size) + size;
+}
 
-		if (!array_cover(&planner->labels, number)) {
-			planner->failed = true;
-			return;
-		}
-		label = &planner->labels.at[number];
-		if (unlikely(!label->known))
-			make_label(planner, slice, number);
-		/* A return is shown at the depth of its call. */
-		indent = INDENT_STEP * (*depth + label->returns) & -(u32) !!label->name_size;
-		*call = (struct call){ number, position, indent,
-				       call_padding(&column, indent + label->name_size) };
-		call += label->shown;
-	}
-	planner->column = column;
-	if (call > first)
-		planner_add(planner,
-			    (struct item){ ITEM_CALLS, plan->calls.nr, call - first, slice });
-	plan->calls.nr += call - first;
+/* Only one column is within reach of a name that ends here, so earlier lines have no say in it. */
+static bool fixes_column(u32 end)
+{
+	return end && (-end & (COLUMN_STEP - 1)) + COLUMN_STEP > MAX_PADDING;
+}
+
+/* Padding is left to the renderer. Only the column that it will end with is needed here. */
+static void plan_calls(struct planner *planner, const struct slice *slice, const struct level *end)
+{
+	struct plan *plan = planner->plan;
+	const struct level *first = plan->levels.at + plan->levels.nr, *level = end;
+
+	if (first == end)
+		return;
+	planner_add(planner, (struct item){ ITEM_CALLS, plan->levels.nr, end - first, slice,
+					    planner->column });
+	plan->levels.nr += end - first;
+	while (--level > first && !fixes_column(name_end(planner, slice, level)))
+		;
+	for (; level < end; level++)
+		call_padding(&planner->column, name_end(planner, slice, level));
 }
 
 static u64 last_tsc(const struct slice *slice)
@@ -247,7 +245,9 @@ static bool plan_run(struct planner *planner, const struct slice *slice)
 				       &time_until);
 	bool shown = selects_task(selection, slice->task, tsc, &task_until) &&
 		     selects_cpu(selection, slice->stream->cpu) && lines;
+	struct plan *plan = planner->plan;
 	struct trail *trail = NULL;
+	struct level *levels;
 
 	if (time_until != UINT64_MAX || task_until != TSC_NEVER) {
 		tsc = last_tsc(slice);
@@ -264,14 +264,14 @@ static bool plan_run(struct planner *planner, const struct slice *slice)
 		return false;
 	if (planner->follows &&
 	    (!trail_find(&planner->trails, slice->task, slice->stream->cpu, &trail) || !trail ||
-	     !array_reserve(&planner->depths, slice->end - slice->begin)))
+	     !array_reserve(&plan->levels, indents(planner) ? slice->end - slice->begin : 1)))
 		return false;
-	if (trail &&
-	    !trail_follow(&planner->trails, trail, planner->edges, slice, slice->begin, slice->end,
-			  shown && indents(planner) ? planner->depths.at : NULL))
+	levels = trail ? plan->levels.at + plan->levels.nr : NULL;
+	if (trail && !trail_follow(&planner->trails, trail, planner->edges, slice, slice->begin,
+				   slice->end, shown && indents(planner) ? &levels : NULL))
 		planner->failed = true;
 	else if (shown && indents(planner))
-		plan_calls(planner, slice);
+		plan_calls(planner, slice, levels);
 	else if (shown)
 		planner_add(planner, (struct item){ .type = ITEM_EDGES, .slice = slice });
 	return true;
@@ -281,7 +281,7 @@ bool plan_batch(struct planner *planner, const struct batch *batch, struct plan 
 {
 	u64 limit = planner->options->max_events;
 
-	plan->items.nr = plan->lines.nr = plan->calls.nr = 0;
+	plan->items.nr = plan->lines.nr = plan->levels.nr = 0;
 	plan->chains.nr = plan->branches.nr = plan->text.nr = 0;
 	planner->plan = plan;
 	planner->edges = batch->edges;
@@ -306,7 +306,7 @@ void plan_free(struct plan *plan)
 		return;
 	free(plan->items.at);
 	free(plan->lines.at);
-	free(plan->calls.at);
+	free(plan->levels.at);
 	free(plan->chains.at);
 	free(plan->branches.at);
 	buffer_free(&plan->text);
@@ -323,7 +323,6 @@ void planner_free(struct planner *planner)
 	free(planner->accounts.at);
 	free((void *)planner->counters.at);
 	free(planner->visits.at);
-	free(planner->depths.at);
 	buffer_free(&planner->scratch);
 	free(planner);
 }

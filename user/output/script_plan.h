@@ -14,25 +14,20 @@ enum item_type {
 	ITEM_RECORD, /* the same, for sideband */
 	ITEM_ERROR,
 	ITEM_EDGES, /* the whole slice */
-	ITEM_CALLS, /* calls[first] and on */
+	ITEM_CALLS, /* levels[first] and on */
 };
 
 struct item {
 	enum item_type type;
 	u32 first, count;
 	const struct slice *slice;
-};
-
-/* A line of a call trace. */
-struct call {
-	u32 edge, position;
-	u32 indent, pad;
+	u32 column; /* ITEM_CALLS: as call_padding() has it before the first */
 };
 
 struct plan {
 	ARRAY(struct item) items;
 	ARRAY(struct line) lines;
-	ARRAY(struct call) calls;
+	ARRAY(struct level) levels;
 	ARRAY(u64) chains;
 	ARRAY(struct last_branch) branches;
 	u64 origin; /* that the times in runs count from */
@@ -57,6 +52,24 @@ static inline bool lists_instructions(const struct styles *styles)
 
 	return itrace_every_instruction(itrace) && !itrace->quick &&
 	       !(styles->recording->config.ctl & PT_CONFIG_NOTNT);
+}
+
+#define COLUMN_STEP 32U
+#define MAX_PADDING 52
+
+/* The padding after a name that ends at @end, or 0 for none. It changes seldom, to keep columns. */
+static inline u32 call_padding(u32 *column, u32 end)
+{
+	bool moves = (end > *column) | (!!end & (end + MAX_PADDING < *column));
+
+	*column = moves ? (end + 4 + COLUMN_STEP - 1) & -COLUMN_STEP : *column;
+	return *column - end;
+}
+
+/* A line with no name is not indented. */
+static inline u32 call_indent(u32 depth, u32 name_size)
+{
+	return INDENT_STEP * depth & -(u32) !!name_size;
 }
 
 static inline u64 trace_time(const struct recording *recording, u64 tsc)

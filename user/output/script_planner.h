@@ -8,9 +8,8 @@
 
 /* What a call trace needs to know of an edge. */
 struct label {
-	u32 name_size;
-	bool known, shown;
-	bool returns;
+	u32 name_size; /* 0 unless it is shown */
+	bool known;
 };
 
 struct graph {
@@ -55,7 +54,6 @@ struct planner {
 	ARRAY(struct account) accounts;	      /* by stream */
 	ARRAY(const struct style *) counters; /* PEBS, by CPU and counter */
 	ARRAY(struct visit) visits;
-	ARRAY(u32) depths;
 	struct buffer scratch;
 	u64 skipped, shown;
 	u64 origin, previous_time;
@@ -93,15 +91,6 @@ bool planner_visit(struct planner *planner, struct location at, bool for_line);
 bool planner_count(struct planner *planner);
 
 u32 call_name_size(struct planner *planner, const struct line *line);
-
-/* The padding after a name that ends at @end, or 0 for none. It changes seldom, to keep columns. */
-static inline u32 call_padding(u32 *column, u32 end)
-{
-	bool moves = (end > *column) | (!!end & (end + 52 < *column));
-
-	*column = moves ? (end + 4 + 31) & ~31U : *column;
-	return *column - end;
-}
 
 /* Only then does perf know that a stream has breaks. */
 static inline bool joins_snapshots(const struct recording *recording)

@@ -9,7 +9,7 @@ struct run {
 	struct buffer *text;
 	const struct slice *slice;
 	const struct pt_edge *edges;
-	u32 space;
+	u32 space, column;
 	char *out, *limit;
 	const char *head;
 	size_t head_size, digits_at;
@@ -146,19 +146,23 @@ static __always_inline bool put_edges(struct run *run, const u64 *digits, u32 po
 	return true;
 }
 
-static __always_inline bool put_call(struct run *run, u64 digits, const struct call *call)
+static __always_inline bool put_call(struct run *run, u64 digits, u32 number, u32 depth)
 {
-	size_t size, before, name, indent = call->indent, pad = call->pad;
+	size_t size, before, name, indent, pad;
 	const char *at =
-		fragment_get(run->cache, run->slice, run->space, run->edges, call->edge, &size);
+		fragment_get(run->cache, run->slice, run->space, run->edges, number, &size);
 	char *out;
 
-	if (unlikely(!at) || !start_line(run, digits, size + indent + pad))
-		return false;
+	if (unlikely(!at || !size))
+		return at;
 	before = load32(at);
 	name = load32(at + sizeof(u32));
 	at += 2 * sizeof(u32);
 	size -= 2 * sizeof(u32);
+	indent = call_indent(depth, name);
+	pad = call_padding(&run->column, indent + name);
+	if (!start_line(run, digits, size + indent + pad))
+		return false;
 	out = copy_wide(run->out + run->head_size, at, before, 96);
 	out = copy_wide(blank(out, indent, 160), at + before, name, 64);
 	run->out = copy_wide(blank(out, pad, 96), at + before + name, size - before - name,
@@ -168,12 +172,14 @@ static __always_inline bool put_call(struct run *run, u64 digits, const struct c
 
 /* Takes the calls before position @end. */
 static __always_inline bool put_calls(struct run *run, const u64 *digits, u32 begin, u32 end,
-				      const struct call **next, const struct call *last)
+				      const struct level **next, const struct level *last)
 {
-	const struct call *call = *next;
+	const u32 *numbers = run->slice->flow->edges.at;
+	const struct level *call = *next;
 
 	for (; call <= last && call->position < end; call++) {
-		if (!put_call(run, digits[call->position - begin], call))
+		if (!put_call(run, digits[call->position - begin], numbers[call->position],
+			      call->depth))
 			return false;
 	}
 	*next = call;
@@ -205,9 +211,10 @@ render_edges(struct renderer *renderer, struct plan *plan, const struct item *it
 			   .text = &plan->text,
 			   .slice = slice,
 			   .edges = edges,
-			   .space = slice->view->space.id };
-	const struct call *call = item->count ? plan->calls.at + item->first : NULL;
-	const struct call *last = call ? call + item->count - 1 : NULL;
+			   .space = slice->view->space.id,
+			   .column = item->column };
+	const struct level *call = item->count ? plan->levels.at + item->first : NULL;
+	const struct level *last = call ? call + item->count - 1 : NULL;
 	const struct pt_mark *mark = slice->mark;
 	struct time_conv clock = {};
 	bool ok = true;

@@ -114,7 +114,7 @@ void plan_line(struct planner *planner, enum item_type type, struct line *line)
 		line->time = planner->previous_time ? time - planner->previous_time : 0;
 		planner->previous_time = time;
 	}
-	planner_add(planner, (struct item){ type, plan->lines.nr, 1, line->slice });
+	planner_add(planner, (struct item){ type, plan->lines.nr, 1, line->slice, 0 });
 	planner->failed |= !array_push(&plan->lines, *line);
 }
 
