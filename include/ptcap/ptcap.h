@@ -44,7 +44,7 @@ struct ptcap_capture_options {
 	pid_t pid;	    /* a thread; by default the caller */
 	unsigned int flags; /* enum ptcap_capture_flag */
 	const char *cpus;   /* to choose from, such as "4-7"; by default those that it may run on */
-	const char *event;  /* as for ptcap -e; by default "intel_pt/tsc=0,mtc=0/u" */
+	const char *event;  /* as for ptcap -e; by default "intel_pt/noretcomp,tsc=0,mtc=0/u" */
 	const char *filter; /* as for ptcap --filter */
 	size_t buffer_size;
 };

@@ -98,6 +98,7 @@ static void compare_paths(struct pt_cpu cpu, u8 choice, struct bytes trace)
 	fast = flow_decode(&run, trace.data, trace.size, options);
 	assert(!flows_differ(&plain, &fast));
 	assert(scan_paths_agree(&config, trace.data, trace.size));
+	assert(hops_check(&run, trace.data, trace.size, options).agree);
 	flow_free(&plain);
 	flow_free(&fast);
 }

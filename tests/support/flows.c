@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "support/flows.h"
 
+#include "base/pairs.h"
 #include "pt/engine.h"
+#include "pt/hopper.h"
 #include "pt/sync.h"
 #include "support/arrays.h"
 
@@ -110,53 +112,149 @@ static chunk_list split(const u8 *trace, size_t size, const struct space *space,
 	return chunks;
 }
 
-struct flow flow_decode(const struct run *run, const u8 *trace, size_t size,
-			struct flow_options options)
+struct bench {
+	struct pt_rules rules;
+	struct memory memory;
+	chunk_list chunks;
+	struct pt_code code;
+	struct pt_engine *engine;
+};
+
+static void decode(struct bench *bench, const struct run *run, const u8 *trace, size_t size,
+		   struct flow_options options)
 {
-	const struct pt_rules rules = {
+	bench->rules = (struct pt_rules){
 		.config = { .cpu = options.cpu,
 			    .ctl = run_settings(run),
 			    .tsc_ctc_numerator = run->tracer.numerator,
 			    .tsc_ctc_denominator = TRACER_DENOMINATOR,
 			    .max_non_turbo_ratio = TRACER_BASE_RATIO },
 		.kernel_start = 1ULL << 63,
-		.skip_guests = true,
+		.skip_guests = !options.as_library,
 		.max_loops = PT_DEFAULT_MAX_LOOPS,
 		.edges = options.edges,
-		.events = ((1U << PT_EVENT_SPACE) - 1) & ~(1U << PT_EVENT_CBR),
+		.events = options.as_library ? 1U << PT_EVENT_ERROR :
+					       ((1U << PT_EVENT_SPACE) - 1) & ~(1U << PT_EVENT_CBR),
+		.unknown_filters = options.as_library,
 		.instruction_times = options.instruction_times,
 	};
-	struct memory memory = { .space = {
-					 .id = 1, .locate = memory_locate, .base = memory_base } };
-	chunk_list chunks = split(trace, size, &memory.space, options);
-	struct pt_engine *engine;
-	struct flow flow = { 0 };
-	struct pt_code code;
-
+	bench->memory.space =
+		(struct space){ .id = 1, .locate = memory_locate, .base = memory_base };
 	for (int i = 0; i < RUN_PROGRAMS; i++)
-		memory.mappings[i] =
+		bench->memory.mappings[i] =
 			(struct mapping){ { .code = mapping_code }, &run->programs[i] };
-	if (pt_code_init(&code, &rules))
+	bench->chunks = split(trace, size, &bench->memory.space, options);
+	if (pt_code_init(&bench->code, &bench->rules))
 		abort();
-	engine = pt_engine_new(&code, options.memo);
-	if (!engine)
+	bench->engine = pt_engine_new(&bench->code, options.memo);
+	if (!bench->engine)
 		abort();
-	if (chunks.nr)
-		pt_engine_run(engine, chunks.at, chunks.nr);
-	for (size_t i = 0; i < chunks.nr; i++) {
-		struct chunk *chunk = container_of(chunks.at[i], struct chunk, chunk);
+	if (bench->chunks.nr)
+		pt_engine_run(bench->engine, bench->chunks.at, bench->chunks.nr);
+}
 
-		collect(&flow, chunk, code.edges);
-		free(chunk->chunk.flow.edges.at);
-		free(chunk->chunk.flow.marks.at);
-		free(chunk->chunk.flow.events.at);
-		free(chunk->chunk.flow.ticks.at);
-		free(chunk);
+static void bench_free(struct bench *bench)
+{
+	for (size_t i = 0; i < bench->chunks.nr; i++) {
+		pt_flow_free(&bench->chunks.at[i]->flow);
+		free(container_of(bench->chunks.at[i], struct chunk, chunk));
 	}
-	free(chunks.at);
-	pt_engine_free(engine);
-	pt_code_free(&code);
+	free(bench->chunks.at);
+	pt_engine_free(bench->engine);
+	pt_code_free(&bench->code);
+}
+
+struct flow flow_decode(const struct run *run, const u8 *trace, size_t size,
+			struct flow_options options)
+{
+	struct flow flow = { 0 };
+	struct bench bench;
+
+	decode(&bench, run, trace, size, options);
+	for (size_t i = 0; i < bench.chunks.nr; i++)
+		collect(&flow, container_of(bench.chunks.at[i], struct chunk, chunk),
+			bench.code.edges);
+	bench_free(&bench);
 	return flow;
+}
+
+/* What the walker counted, less what the hopper did. */
+struct balance {
+	struct pt_collector collector;
+	struct bench bench;
+	ARRAY(u32) counters;
+	struct pairs branches;
+};
+
+static void add_branch(struct balance *balance, u32 number, u64 times)
+{
+	const struct pt_edge *edge = &balance->bench.code.edges[number];
+	const struct space *space = &balance->bench.memory.space;
+
+	if (pt_edge_completes(edge) && (edge->conditional || edge->flags & PT_BRANCH))
+		pairs_add(&balance->branches, space_address(space, edge->from),
+			  space_address(space, edge->to), times);
+}
+
+static const u32 *own_numbers(struct pt_collector *collector)
+{
+	struct balance *balance = container_of(collector, struct balance, collector);
+
+	while (balance->counters.nr < balance->bench.code.nr_edges) {
+		u32 edge = balance->counters.nr;
+
+		must_push(&balance->counters, edge);
+	}
+	return balance->counters.at;
+}
+
+static void subtract(struct pt_collector *collector)
+{
+	for (size_t i = 0; i < collector->nr; i++)
+		add_branch(container_of(collector, struct balance, collector),
+			   collector->tallies[i].counter, -(u64)collector->tallies[i].times);
+}
+
+struct hops_verdict hops_check(const struct run *run, const u8 *trace, size_t size,
+			       struct flow_options options)
+{
+	struct balance balance = { .collector = { .counters = own_numbers, .take = subtract } };
+	struct hops_verdict verdict = { .agree = true };
+	size_t budget = options.memo;
+	struct pt_hopper *hopper;
+	u64 instructions = 0;
+
+	options = (struct flow_options){ .periods = options.periods,
+					 .edges = PT_ANY_EDGE,
+					 .cpu = options.cpu,
+					 .as_library = true };
+	decode(&balance.bench, run, trace, size, options);
+	hopper = pt_hopper_new(&balance.bench.code, budget, &balance.collector);
+	if (!hopper)
+		abort();
+	for (size_t i = 0; i < balance.bench.chunks.nr; i++) {
+		const struct pt_chunk *chunk = balance.bench.chunks.at[i];
+
+		if (!pt_hopper_run(hopper, chunk)) {
+			verdict.refused++;
+			continue;
+		}
+		verdict.taken++;
+		verdict.agree &= !chunk->flow.events.nr;
+		instructions += chunk->instructions;
+		for (size_t edge = 0; edge < chunk->flow.edges.nr; edge++)
+			add_branch(&balance, chunk->flow.edges.at[edge], 1);
+	}
+	pt_hopper_flush(hopper);
+	pairs_settle(&balance.branches);
+	verdict.agree &= instructions == balance.collector.instructions;
+	for (size_t i = 0; i < balance.branches.nr; i++)
+		verdict.agree &= !balance.branches.at[i].count;
+	pt_hopper_free(hopper);
+	bench_free(&balance.bench);
+	free(balance.branches.at);
+	free(balance.counters.at);
+	return verdict;
 }
 
 const char *flows_differ(const struct flow *a, const struct flow *b)

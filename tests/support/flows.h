@@ -12,6 +12,7 @@ struct flow_options {
 	bool timed;
 	u16 edges; /* as in struct pt_rules */
 	bool instruction_times;
+	bool as_library; /* errors are the only events, and guests are not skipped */
 	struct pt_cpu cpu;
 };
 
@@ -36,5 +37,14 @@ struct flow flow_decode(const struct run *run, const u8 *trace, size_t size,
 /* NULL if they are equal; otherwise says what differs. */
 const char *flows_differ(const struct flow *a, const struct flow *b);
 void flow_free(struct flow *flow);
+
+struct hops_verdict {
+	u32 taken, refused; /* chunks */
+	bool agree;	    /* with the plain walker, on those taken */
+};
+
+/* Offers each chunk to a hopper, whose budget is options.memo. */
+struct hops_verdict hops_check(const struct run *run, const u8 *trace, size_t size,
+			       struct flow_options options);
 
 #endif

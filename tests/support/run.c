@@ -275,6 +275,10 @@ static void choose_features(struct cpu *cpu, struct run_options options)
 	cpu->run->compresses_returns = random_percent(random, 75);
 	cpu->run->filtered = random_percent(random, 15) && options.filters;
 	cpu->transactions = cpu->run->filtered ? 0 : sometimes(cpu, 50);
+	if (options.hops) {
+		cpu->run->compresses_returns = false;
+		tracer->defer_percent = cpu->overflows = cpu->transactions = 0;
+	}
 }
 
 struct run run_make(struct run_options options)

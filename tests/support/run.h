@@ -33,6 +33,7 @@ struct run_options {
 	/* perf expands the address in a PSB+ from the one before the PSB. */
 	bool for_perf;
 	bool filters; /* let some seeds use an address filter */
+	bool hops;    /* no RET compression, deferred TIPs, overflows or transactions */
 };
 
 /* Each seed has its own mix of features. */

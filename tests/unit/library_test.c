@@ -84,7 +84,7 @@ static void load(struct subject *subject, u32 seed)
 {
 	run_free(&subject->run);
 	subject->run = run_make((struct run_options){
-		.seed = seed, .length = LENGTH, .filters = subject->filters });
+		.seed = seed, .length = LENGTH, .filters = subject->filters, .hops = !(seed % 3) });
 }
 
 static int decode(struct ptcap_decoder *decoder, struct subject *subject,
@@ -267,6 +267,41 @@ static void counters_add_up_and_saturate(void **state)
 	ptcap_decoder_free(decoder);
 }
 
+/* A run of megabytes is counted in another way than a short one. */
+static void long_and_short_runs_take_turns(void **state)
+{
+	struct subject *subject = *state;
+	byte_array *trace = &subject->run.tracer.bytes;
+	struct ptcap_decoder *decoder;
+	struct ptcap_result result;
+	size_t size, copies;
+	u64 branches = 0;
+	u32 seed = 0;
+
+	do
+		load_whole(subject, &seed);
+	while (!subject->run.compresses_returns);
+	size = trace->nr;
+	copies = (3 << 20) / size;
+	assert_true(array_reserve(trace, copies * size));
+	for (size_t i = 1; i < copies; i++)
+		memcpy(trace->at + i * size, trace->at, size);
+
+	decoder = decoder_for(subject, PTCAP_COUNTS, 0);
+	for (int round = 0; round < 4; round++) {
+		size_t times = round % 2 ? copies : 1;
+		u64 sum = 0;
+
+		assert_int_equal(ptcap_decode(decoder, trace->at, times * size, &result, NULL), 0);
+		assert_int_equal(result.instructions, times * subject->run.instructions.nr);
+		for (size_t i = 0; i < result.nr_edges; i++)
+			sum += result.edges[i].count;
+		branches = branches ?: sum;
+		assert_int_equal(sum, times * branches);
+	}
+	ptcap_decoder_free(decoder);
+}
+
 static void invalidate_all(struct ptcap_decoder *decoder, const struct run *run)
 {
 	for (int i = 0; i < RUN_PROGRAMS; i++)
@@ -432,6 +467,7 @@ int main(void)
 		TEST(other_code_stays_cached),	      TEST(missing_code_is_asked_for_again),
 		TEST(overflow_is_a_status_and_a_gap), TEST(damage_leaves_the_decoder_sound),
 		TEST(bad_arguments_are_explained),    TEST(code_and_trace_come_from_files),
+		TEST(long_and_short_runs_take_turns),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,8 +10,8 @@
 #include "lib/outcome.h"
 #include "perfdata/file.h"
 
-/* Coverage has no use for time, and timing packets make an overflow likelier. */
-#define COVERAGE_EVENT "intel_pt/tsc=0,mtc=0/u"
+/* Coverage has no use for time, and decodes several times as fast without RET compression. */
+#define COVERAGE_EVENT "intel_pt/noretcomp,tsc=0,mtc=0/u"
 
 struct ptcap_capture {
 	struct source source;

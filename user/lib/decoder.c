@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Drives one engine over buffers, and keeps what it has learnt from one to the next. */
+/* Drives a hopper and an engine over buffers, and keeps what they have learnt from one to the next.
+ */
 #include "lib/decoder.h"
 
 #include <cpuid.h>
@@ -16,95 +17,41 @@
 /* Short runs are cut finer, to fill the lanes, but a chunk must be worth its start. */
 #define LEAST_CHUNK (1 * KIB)
 #define USUAL_CHUNK (12 * KIB)
-#define BRIEF_RUN (4 * MIB)
+
+/* Beyond this the engine counts. That beats listing, but ends with a pass over its whole memo. */
+#define LONG_RUN (2 * MIB)
+#define MAX_REFUSALS 9
 
 /* Beyond these, what is no longer of use is worth starting afresh for. */
 #define MAX_RETIRED (1U << 16)
 #define MAX_ABSENT_PAGES 4096
 
-static struct ptcap_decoder *decoder_of(struct pt_collector *collector)
-{
-	return container_of(collector, struct ptcap_decoder, collector);
-}
-
-static bool place_new_edges(struct ptcap_decoder *decoder)
-{
-	size_t nr = decoder->counters.nr;
-
-	if (!array_cover(&decoder->counters, decoder->code.nr_edges - 1)) {
-		decoder->failed = true;
-		return false;
-	}
-	for (; nr < decoder->counters.nr; nr++)
-		decoder->counters.at[nr] =
-			results_counter(&decoder->results, &decoder->code.edges[nr]) ?:
-				&decoder->unused_counter;
-	return true;
-}
-
-static void add_to_bitmap(struct pt_collector *collector)
-{
-	struct ptcap_decoder *decoder = decoder_of(collector);
-	u8 *const *counters;
-
-	if (unlikely(decoder->counters.nr < decoder->code.nr_edges) && !place_new_edges(decoder))
-		return;
-	counters = decoder->counters.at;
-	for (size_t i = 0, nr = collector->nr; i < nr; i++)
-		counter_add(counters[collector->edges[i]], collector->times[i]);
-}
-
-static void add_to_counts(struct pt_collector *collector)
-{
-	struct ptcap_decoder *decoder = decoder_of(collector);
-	const u32 *edges = collector->edges;
-	size_t nr = collector->nr;
-
-	if (!array_cover(&decoder->counts, decoder->code.nr_edges) ||
-	    !array_reserve(&decoder->counted, nr)) {
-		decoder->failed = true;
-		return;
-	}
-	for (size_t i = 0; i < nr; i++) {
-		decoder->counted.at[decoder->counted.nr] = edges[i];
-		decoder->counted.nr += !decoder->counts.at[edges[i]];
-		decoder->counts.at[edges[i]] += collector->times[i];
-	}
-}
-
-static void deliver_counts(struct ptcap_decoder *decoder)
-{
-	pt_engine_counts(decoder->engine);
-	for (size_t i = 0; i < decoder->counted.nr; i++) {
-		u32 edge = decoder->counted.at[i];
-
-		results_count(&decoder->results, &decoder->code.edges[edge],
-			      decoder->counts.at[edge]);
-		decoder->counts.at[edge] = 0;
-	}
-	decoder->counted.nr = 0;
-}
-
 static void drop_caches(struct ptcap_decoder *decoder)
 {
 	pt_engine_free(decoder->engine);
+	pt_hopper_free(decoder->hopper);
 	pt_code_free(&decoder->code);
 	memory_clear(&decoder->memory);
+	counting_forget(&decoder->counting);
 	decoder->engine = NULL;
+	decoder->hopper = NULL;
 	decoder->code = (struct pt_code){};
-	decoder->retired = decoder->counters.nr = decoder->counts.nr = decoder->counted.nr = 0;
+	decoder->retired = 0;
 	decoder->stale = decoder->failed = false;
 }
 
 static bool make_caches(struct ptcap_decoder *decoder)
 {
 	size_t budget = decoder->results.options.cache_size ?: DEFAULT_CACHE;
+	bool counts = decoder->rules.counts_only = results_are_counts(&decoder->results);
 
+	budget = MIN(MAX(budget, LEAST_CACHE), MOST_CACHE);
 	if (!pt_code_init(&decoder->code, &decoder->rules))
-		decoder->engine =
-			pt_engine_new(&decoder->code, MIN(MAX(budget, LEAST_CACHE), MOST_CACHE));
-	if (decoder->engine && (!results_are_counts(&decoder->results) ||
-				!pt_engine_collect(decoder->engine, &decoder->collector)))
+		decoder->engine = pt_engine_new(&decoder->code, budget);
+	if (decoder->engine && counts)
+		decoder->hopper =
+			pt_hopper_new(&decoder->code, budget, &decoder->counting.collector);
+	if (decoder->engine && (decoder->hopper || !counts))
 		return true;
 	drop_caches(decoder);
 	return false;
@@ -128,6 +75,8 @@ static bool get_ready(struct ptcap_decoder *decoder)
 		drop_caches(decoder);
 	if (decoder->stale)
 		pt_engine_forget(decoder->engine);
+	if (decoder->stale && decoder->hopper)
+		pt_hopper_forget(decoder->hopper);
 	decoder->stale = false;
 	return decoder->engine || make_caches(decoder);
 }
@@ -146,7 +95,9 @@ static void take_chunk(struct ptcap_decoder *decoder, const struct pt_chunk *chu
 		size_t end = i < flow->events.nr ? flow->marks.at[flow->events.at[i].mark].edge :
 						   flow->edges.nr;
 
-		if (end > done)
+		if (end > done && results_are_counts(results))
+			counting_add(&decoder->counting, flow->edges.at + done, end - done);
+		else if (end > done)
 			results_list(results, decoder->code.edges, flow->edges.at + done,
 				     end - done);
 		if (i < flow->events.nr)
@@ -155,37 +106,86 @@ static void take_chunk(struct ptcap_decoder *decoder, const struct pt_chunk *chu
 	}
 }
 
+/* The engine's counts, which hold nothing of use after it has listed. */
+static void take_counts(struct ptcap_decoder *decoder, bool wanted)
+{
+	u64 *counts = pt_engine_counts(decoder->engine);
+
+	for (u32 edge = 0; edge < decoder->code.nr_edges; edge++) {
+		if (wanted && counts[edge])
+			results_count(&decoder->results, &decoder->code.edges[edge], counts[edge]);
+		counts[edge] = 0;
+	}
+}
+
+static void run_engine(struct ptcap_decoder *decoder, size_t nr, size_t left)
+{
+	struct pt_chunk *chunks[DECODER_CHUNKS];
+
+	if (decoder->hopper && left > LONG_RUN && !decoder->rules.counts_only) {
+		take_counts(decoder, false);
+		decoder->rules.counts_only = true;
+	}
+	for (size_t i = 0; i < nr; i++)
+		chunks[i] = &decoder->chunks[i].pt;
+	pt_engine_run(decoder->engine, chunks, nr);
+	for (size_t i = 0; i < nr; i++)
+		take_chunk(decoder, chunks[i]);
+}
+
+static bool hopper_is_due(const struct ptcap_decoder *decoder)
+{
+	return decoder->hopper && !decoder->rest;
+}
+
+/* With RET compression it refuses nearly all, so it is asked ever more rarely. */
+static bool hopper_takes(struct ptcap_decoder *decoder, const struct pt_chunk *chunk)
+{
+	if (!hopper_is_due(decoder)) {
+		decoder->rest -= !!decoder->rest;
+		return false;
+	}
+	if (pt_hopper_run(decoder->hopper, chunk)) {
+		decoder->refusals = 0;
+		return true;
+	}
+	decoder->refusals += decoder->refusals < MAX_REFUSALS;
+	decoder->rest = 1U << decoder->refusals >> 2;
+	return false;
+}
+
 static void run(struct ptcap_decoder *decoder, const u8 *trace, size_t size)
 {
-	size_t step = MIN(MAX(size / (4 * PT_LANES), LEAST_CHUNK), USUAL_CHUNK);
-	/* Listed edges should still be in the CPU's cache when they are used. */
-	size_t most = results_are_counts(&decoder->results) ? DECODER_CHUNKS : 2 * PT_LANES;
-	size_t start = pt_next_psb(trace, size, 0);
+	size_t lane_step = MIN(MAX(size / (4 * PT_LANES), LEAST_CHUNK), USUAL_CHUNK);
+	size_t start = pt_next_psb(trace, size, 0), nr = 0;
 
-	pt_engine_expect(decoder->engine,
-			 results_are_counts(&decoder->results) && size <= BRIEF_RUN);
 	if (size && start == size)
 		decoder->results.status |= PTCAP_DAMAGED;
+	decoder->rules.counts_only = false;
 	while (start < size && !decoder->failed) {
-		struct pt_chunk *chunks[DECODER_CHUNKS];
-		size_t nr = 0;
+		size_t step = hopper_is_due(decoder) ? USUAL_CHUNK : lane_step;
+		size_t end = size - start > step ? pt_next_psb(trace, size, start + step) : size;
+		struct pt_chunk *chunk = &decoder->chunks[nr].pt;
 
-		for (; start < size && nr < most; nr++) {
-			size_t end =
-				size - start > step ? pt_next_psb(trace, size, start + step) : size;
-			struct pt_chunk *chunk = chunks[nr] = &decoder->chunks[nr].pt;
-
-			chunk->data = trace + start;
-			chunk->size = end - start;
-			chunk->readable = size - start;
-			chunk->offset = start;
-			start = end;
+		chunk->data = trace + start;
+		chunk->size = end - start;
+		chunk->readable = size - start;
+		chunk->offset = start;
+		start = end;
+		nr += !hopper_takes(decoder, chunk);
+		/* Listed edges should still be in the CPU's cache when they are used. */
+		if (nr == (decoder->rules.counts_only ? DECODER_CHUNKS : 2 * PT_LANES) ||
+		    (nr && start == size)) {
+			run_engine(decoder, nr, size - start);
+			nr = 0;
 		}
-		pt_engine_run(decoder->engine, chunks, nr);
-		for (size_t i = 0; i < nr; i++)
-			take_chunk(decoder, chunks[i]);
 	}
-	deliver_counts(decoder);
+	if (decoder->rules.counts_only)
+		take_counts(decoder, true);
+	if (decoder->hopper)
+		pt_hopper_flush(decoder->hopper);
+	counting_deliver(&decoder->counting);
+	decoder->failed |= decoder->counting.failed;
 }
 
 int ptcap_decode(struct ptcap_decoder *decoder, const void *trace, size_t size,
@@ -245,7 +245,6 @@ static struct pt_rules make_rules(const struct results *results)
 		.max_loops = PT_DEFAULT_MAX_LOOPS,
 		.edges = results_are_counts(results) ? PT_ANY_EDGE : PT_BRANCH,
 		.events = 1U << PT_EVENT_ERROR,
-		.counts_only = results_are_counts(results),
 		.decisions_only = options->output == PTCAP_BITMAP,
 	};
 
@@ -288,7 +287,7 @@ int ptcap_decoder_new(const struct ptcap_decoder_options *options, struct ptcap_
 		return outcome(ret ?: no_memory(&err), &err, error);
 	made->results.options = *options;
 	made->rules = make_rules(&made->results);
-	made->collector.take = options->output == PTCAP_BITMAP ? add_to_bitmap : add_to_counts;
+	counting_init(&made->counting, &made->code, &made->results);
 	made->memory.read_page = options->read_page;
 	made->memory.context = options->context;
 	made->memory.changed = code_changed;
@@ -308,9 +307,7 @@ void ptcap_decoder_free(struct ptcap_decoder *decoder)
 	results_free(&decoder->results);
 	for (size_t i = 0; i < DECODER_CHUNKS; i++)
 		pt_flow_free(&decoder->chunks[i].pt.flow);
-	free((void *)decoder->counters.at);
-	free(decoder->counts.at);
-	free(decoder->counted.at);
+	counting_free(&decoder->counting);
 	free(decoder);
 }
 

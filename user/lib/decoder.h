@@ -2,9 +2,10 @@
 #ifndef PTCAP_LIB_DECODER_H
 #define PTCAP_LIB_DECODER_H
 
+#include "lib/counting.h"
 #include "lib/memory.h"
-#include "lib/results.h"
 #include "pt/engine.h"
+#include "pt/hopper.h"
 
 #define DECODER_CHUNKS (8 * PT_LANES)
 
@@ -13,15 +14,13 @@ struct ptcap_decoder {
 	struct pt_rules rules;
 	struct pt_code code;
 	struct pt_engine *engine; /* NULL while there are no caches */
+	struct pt_hopper *hopper; /* for counts; it leaves the engine what it cannot do */
 	u32 retired;		  /* blocks of code that has changed */
-	bool stale;		  /* the engine may still know some of those */
-
-	struct pt_collector collector;
-	ARRAY(u8 *) counters; /* by edge, for a bitmap */
-	u8 unused_counter;
-	ARRAY(u64) counts; /* by edge, for exact counts */
-	ARRAY(u32) counted;
-	bool failed; /* memory ran out */
+	bool stale;		  /* the two may still know some of those */
+	u32 refusals;		  /* by the hopper, in a row */
+	u32 rest;		  /* chunks until it is asked again */
+	bool failed;		  /* memory ran out */
+	struct counting counting;
 
 	struct decoder_chunk {
 		struct pt_chunk pt;

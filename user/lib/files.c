@@ -46,7 +46,7 @@ static int decode_recording(struct ptcap_decoder *decoder, const char *path,
 	struct results_sink own = {
 		.sink = { .wants = { .edges = decoder->rules.edges,
 				     .events = decoder->rules.events,
-				     .counts = decoder->rules.counts_only },
+				     .counts = results_are_counts(&decoder->results) },
 			  .commit = commit,
 			  .finish = finish },
 		.results = &decoder->results,

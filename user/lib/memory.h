@@ -30,7 +30,7 @@ struct memory {
 	ARRAY(struct code_source) sources; /* later ones cover earlier ones */
 	struct arena arena;
 	const struct trie *pages;
-	struct code_page *recent[64];	  /* by the low bits of the page's number */
+	struct code_page *recent[1024];	  /* by the low bits of the page's number */
 	ARRAY(struct code_page *) wanted; /* those that the callback has refused */
 	size_t nr_absent;
 	bool failed; /* memory ran out */

@@ -10,13 +10,13 @@ static bool ends_at_branch(const struct pt_edge *edge)
 }
 
 /* A direct branch follows from the edge before it, so it would only crowd the bitmap. */
-u8 *results_counter(const struct results *results, const struct pt_edge *edge)
+u32 results_counter(const struct results *results, const struct pt_edge *edge)
 {
 	u64 hash = (edge->from.offset * 0x9e3779b97f4a7c15 + edge->to.offset) * 0xd6e8feb86659fd93;
 
 	if (!ends_at_branch(edge) || !(edge->conditional || edge->indirect) || !edge->to.offset)
-		return NULL;
-	return &results->options.bitmap[hash >> 32 & (results->options.bitmap_size - 1)];
+		return PT_NO_COUNTER;
+	return hash >> 32 & (results->options.bitmap_size - 1) & INT32_MAX;
 }
 
 void results_begin(struct results *results)
@@ -30,10 +30,10 @@ void results_begin(struct results *results)
 void results_count(struct results *results, const struct pt_edge *edge, u64 times)
 {
 	if (results->options.output == PTCAP_BITMAP) {
-		u8 *counter = results_counter(results, edge);
+		u32 counter = results_counter(results, edge);
 
-		if (counter)
-			counter_add(counter, times);
+		if (counter != PT_NO_COUNTER)
+			counter_add(&results->options.bitmap[counter], times);
 	} else if (ends_at_branch(edge)) {
 		pairs_add(&results->pairs, edge->from.offset, edge->to.offset, times);
 	}

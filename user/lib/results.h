@@ -7,6 +7,7 @@
 
 #include "base/pairs.h"
 #include "pt/flow.h"
+#include "pt/hop_memo.h"
 
 #define BRANCH_BATCH 512
 
@@ -30,8 +31,8 @@ static inline void counter_add(u8 *counter, u64 times)
 	*counter = MIN(*counter + times, UINT8_MAX);
 }
 
-/* The edge's place in the bitmap, or NULL if it has none. */
-u8 *results_counter(const struct results *results, const struct pt_edge *edge);
+/* The edge's place in the bitmap, or PT_NO_COUNTER. */
+u32 results_counter(const struct results *results, const struct pt_edge *edge);
 
 void results_begin(struct results *results);
 void results_count(struct results *results, const struct pt_edge *edge, u64 times);

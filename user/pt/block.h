@@ -43,6 +43,11 @@ static inline int pt_mode_bits(u8 mode)
 	return 64 >> (mode & (PT_MODE_32 | PT_MODE_16));
 }
 
+static inline u8 pt_mode_of_bits(int bits)
+{
+	return (bits == 32 ? PT_MODE_32 : 0) | (bits == 16 ? PT_MODE_16 : 0);
+}
+
 /* The flags that every edge has in this mode. */
 static inline u16 pt_mode_flags(u8 mode)
 {
@@ -61,7 +66,7 @@ static inline struct pt_block pt_edge_block(const struct pt_edge *edge)
 	return (struct pt_block){
 		.start = { edge->from.region, edge->from.offset - edge->lead },
 		.lead = edge->lead,
-		.mode = (edge->bits == 32 ? PT_MODE_32 : 0) | (edge->bits == 16 ? PT_MODE_16 : 0),
+		.mode = pt_mode_of_bits(edge->bits),
 	};
 }
 

@@ -9,7 +9,7 @@
 
 #include <errno.h>
 
-#include "pt/detour.h"
+#include "pt/hot.h"
 #include "pt/journal.h"
 
 #define WIDEN_EVERY 128
@@ -43,7 +43,6 @@ struct pt_engine {
 	bool plain;
 	u64 unharvested; /* bytes decoded since the hits were last cleared */
 	struct pt_caches caches;
-	struct pt_detours *detours; /* with a collector */
 	struct lane lanes[PT_LANES];
 };
 
@@ -68,7 +67,6 @@ void pt_engine_free(struct pt_engine *engine)
 	if (!engine)
 		return;
 	pt_memo_free(&engine->memo);
-	free(engine->detours);
 	free(engine);
 }
 
@@ -76,17 +74,6 @@ u64 *pt_engine_counts(struct pt_engine *engine)
 {
 	pt_memo_harvest(&engine->memo);
 	return engine->memo.counts;
-}
-
-int pt_engine_collect(struct pt_engine *engine, struct pt_collector *collector)
-{
-	engine->detours = calloc(1, sizeof(*engine->detours));
-	return engine->detours ? pt_memo_collect(&engine->memo, collector) : -ENOMEM;
-}
-
-void pt_engine_expect(struct pt_engine *engine, bool brief)
-{
-	engine->memo.brief = brief;
 }
 
 void pt_engine_forget(struct pt_engine *engine)
@@ -99,12 +86,8 @@ void pt_engine_forget(struct pt_engine *engine)
 #define FORM(type, compression) [(type) | (compression) << 5] = -1
 #define ADDRESSED(type) FORM(type, 1), FORM(type, 2), FORM(type, 3), FORM(type, 4), FORM(type, 6)
 
-/* All ones for a token that can end a step: a TIP, and in a brief run the start of a detour. */
-static const s8 end_masks[2][256] = {
-	{ ADDRESSED(PT_TOKEN_TIP) },
-	{ ADDRESSED(PT_TOKEN_TIP), ADDRESSED(PT_TOKEN_FUP), ADDRESSED(PT_TOKEN_PGD),
-	  FORM(PT_TOKEN_PGD, 0) },
-};
+/* All ones for a token that can end a step. */
+static const s8 end_masks[256] = { ADDRESSED(PT_TOKEN_TIP) };
 
 /*
  * Looks up the rest of the window's addresses in one go. These loads overlap, which they could not
@@ -124,15 +107,11 @@ static void look_up_targets(const struct pt_engine *engine, struct lane *lane)
 		*target_of(&window->ips[i]) =
 			UNKNOWN_TARGET ^ ((target->block ^ UNKNOWN_TARGET) & known);
 	}
-	if (engine->memo.brief)
-		pt_detours_number(engine->detours, lane->cursor.token,
-				  window->tokens + window->nr_tokens, lane->cursor.ip,
-				  target_of(lane->cursor.ip));
 }
 
 /* Makes the key for @word, the next four tokens, without a branch that could be mispredicted. */
 static __always_inline void aim(const struct pt_memo *memo, struct lane *lane, const u32 *top,
-				const u64 *ip, u32 word, u32 reach, bool brief)
+				const u64 *ip, u32 word, u32 reach)
 {
 	/* The low bit of a token says that it is no TNT. */
 	u32 width = __builtin_ctz((word & 0x01010101) | 1U << reach);
@@ -140,8 +119,7 @@ static __always_inline void aim(const struct pt_memo *memo, struct lane *lane, c
 	u64 block = top[0];
 	struct pt_key key = {
 		.blocks = block << 32 | (top[-1] & -(block & PT_BLOCK_RETURNS)),
-		.input =
-			tnts << 32 | (*target_of(ip) & (u32)end_masks[brief][word >> width & 0xff]),
+		.input = tnts << 32 | (*target_of(ip) & (u32)end_masks[word >> width & 0xff]),
 	};
 
 	lane->key = key;
@@ -154,11 +132,7 @@ static __always_inline void aim(const struct pt_memo *memo, struct lane *lane, c
  * learn. So a key starts with one TNT token. When a step that used all of its key is hot, the one
  * before it is told to take a token more next time.
  */
-static u8 first_reach(const struct pt_engine *engine)
-{
-	/* Brief runs clear the hits too often for that. Their entries serve many runs. */
-	return engine->memo.brief ? 8 * PT_STEP_TNTS : 8;
-}
+#define FIRST_REACH 8
 
 static void widen(struct pt_entry *previous, const struct pt_entry *entry)
 {
@@ -193,7 +167,7 @@ static __always_inline u32 journal_step(const struct pt_engine *engine, struct l
 
 /* Without @journalled, a step only adds to the totals. */
 static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
-				   struct pt_entry *entry, bool journalled, bool noted)
+				   struct pt_entry *entry, bool journalled)
 {
 	struct pt_walker *w = &lane->walker;
 	u32 *top = w->stack.top - entry->pops;
@@ -216,16 +190,13 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 		pt_stack_recentre(&w->stack);
 		top = w->stack.top;
 	}
-	if (noted)
-		pt_memo_touch(&engine->memo, entry, !entry->hits);
-	if (unlikely(!(++entry->hits % WIDEN_EVERY)) && !noted)
+	if (unlikely(!(++entry->hits % WIDEN_EVERY)))
 		widen(lane->previous, entry);
-	if (!noted)
-		lane->previous = entry;
+	lane->previous = entry;
 	lane->cursor.ip = ip;
 	lane->cursor.token = token;
 	*token = word;
-	aim(&engine->memo, lane, top, ip, word, entry->reach, noted);
+	aim(&engine->memo, lane, top, ip, word, entry->reach);
 }
 
 /* Lets the walker take the step, and memoises it if it can be repeated. */
@@ -238,12 +209,9 @@ static void learn(struct pt_engine *engine, struct lane *lane)
 	u32 left = !!(tokens & 0xff) + !!(tokens & 0xff00) + !!(tokens & 0xff0000) +
 		   !!(u32)lane->key.input;
 	size_t first = w->flow->edges.nr, used, edges;
-	bool detour = (u32)lane->key.input >= PT_FIRST_DETOUR;
 	u64 branches = w->branches;
 	struct pt_entry entry;
 
-	if (detour)
-		left += pt_detour_size(start.token[left - 1]) - 1;
 	w->step = (struct pt_step){ .active = true, .low = top, .instructions = w->instructions };
 	while (left && pt_walker_take(w, &lane->cursor))
 		left--;
@@ -251,9 +219,9 @@ static void learn(struct pt_engine *engine, struct lane *lane)
 
 	used = lane->cursor.token - start.token;
 	edges = w->flow->edges.nr - first;
-	if (step->impure || (step->moved && !detour) || !pt_walker_plain(w) ||
-	    w->stack.top - step->low >= PT_STEP_SLOTS || edges >= PT_STEP_EDGES ||
-	    w->branches - branches > UINT8_MAX || w->instructions - step->instructions > UINT16_MAX)
+	if (step->impure || !pt_walker_plain(w) || w->stack.top - step->low >= PT_STEP_SLOTS ||
+	    edges >= PT_STEP_EDGES || w->branches - branches > UINT8_MAX ||
+	    w->instructions - step->instructions > UINT16_MAX)
 		return;
 
 	entry = (struct pt_entry){
@@ -266,7 +234,7 @@ static void learn(struct pt_engine *engine, struct lane *lane)
 		.pops = top - step->low,
 		.pushes = w->stack.top - step->low,
 		.tokens = used,
-		.reach = first_reach(engine),
+		.reach = FIRST_REACH,
 		.ips = lane->cursor.ip - start.ip,
 		.change = left ? (u8)(word >> 8 * used) ^ *lane->cursor.token : 0,
 	};
@@ -288,8 +256,7 @@ static bool refill(struct lane *lane)
 
 static bool can_step(const struct pt_engine *engine, struct lane *lane, u8 token)
 {
-	if ((token & 1 && !end_masks[engine->memo.brief][token]) ||
-	    !pt_walker_plain(&lane->walker) || engine->plain)
+	if ((token & 1 && !end_masks[token]) || !pt_walker_plain(&lane->walker) || engine->plain)
 		return false;
 	if (lane->context != lane->walker.context)
 		look_up_targets(engine, lane);
@@ -311,7 +278,7 @@ static bool advance(struct pt_engine *engine, struct lane *lane)
 			lane->previous = NULL;
 			lane->journal.time = lane->cursor.time;
 			aim(&engine->memo, lane, w->stack.top, lane->cursor.ip,
-			    load32(lane->cursor.token), first_reach(engine), engine->memo.brief);
+			    load32(lane->cursor.token), FIRST_REACH);
 			return true;
 		} else {
 			pt_walker_take(w, &lane->cursor);
@@ -357,7 +324,7 @@ static void finish(struct pt_engine *engine, struct lane *lane)
 	struct pt_flow *flow = lane->walker.flow;
 
 	pt_walker_finish(&lane->walker);
-	if (!engine->memo.counts)
+	if (!engine->code->rules->counts_only)
 		return;
 	pt_memo_count(&engine->memo, flow->edges.at, flow->edges.nr);
 	for (size_t i = 0; i < flow->marks.nr; i++)
@@ -394,8 +361,7 @@ static bool board(struct pt_engine *engine, struct lane *lane, struct queue *que
 	return false;
 }
 
-static __always_inline void race(struct pt_engine *engine, struct queue queue, bool journalled,
-				 bool noted)
+static __always_inline void race(struct pt_engine *engine, struct queue queue, bool journalled)
 {
 	struct lane *lanes[PT_LANES];
 	size_t nr = 0;
@@ -412,7 +378,7 @@ static __always_inline void race(struct pt_engine *engine, struct queue queue, b
 
 			if (likely(pt_key_equal(entry->key, lane->key)) ||
 			    (entry = miss(engine, lane, &ended))) {
-				repeat(engine, lane, entry, journalled, noted);
+				repeat(engine, lane, entry, journalled);
 			} else if (ended) {
 				finish(engine, lane);
 				if (!board(engine, lane, &queue, journalled))
@@ -422,18 +388,14 @@ static __always_inline void race(struct pt_engine *engine, struct queue queue, b
 	}
 }
 
-/* Static, since clang gives a function with clones no symbol that other files can call. */
 PT_HOT static void run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t nr_chunks)
 {
 	const struct pt_rules *rules = engine->code->rules;
 	struct queue queue = { .next = chunks, .end = chunks + nr_chunks };
 
 	queue.listed = rules->edges && !rules->counts_only;
-	race(engine, queue, true, false);
-	if (engine->memo.brief)
-		race(engine, queue, false, true);
-	else
-		race(engine, queue, false, false);
+	race(engine, queue, true);
+	race(engine, queue, false);
 }
 
 void pt_engine_run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t nr_chunks)

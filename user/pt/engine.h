@@ -18,14 +18,11 @@ void pt_engine_free(struct pt_engine *engine);
 /* Fills in each chunk's results. With rules.counts_only, their edges go to the counts instead. */
 void pt_engine_run(struct pt_engine *engine, struct pt_chunk *const *chunks, size_t nr_chunks);
 
-/* With rules.counts_only: how often each edge has run, by number. The caller may change them. */
+/*
+ * If it was made with rules.counts_only: how often each edge has run, by number. The caller may
+ * change them, and must clear them after any run without that rule.
+ */
 u64 *pt_engine_counts(struct pt_engine *engine);
-
-/* Or have them given to @collector, by then at the latest. Chunks must be untimed. */
-int pt_engine_collect(struct pt_engine *engine, struct pt_collector *collector);
-
-/* With a collector, between harvests: tunes the engine for many short runs, or for a long one. */
-void pt_engine_expect(struct pt_engine *engine, bool brief);
 
 /* After pt_code_forget(). */
 void pt_engine_forget(struct pt_engine *engine);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "pt/journal.h"
 
+#include "pt/hot.h"
+
 #define VECTOR 8 /* words copied at once */
 #define ROOM (PT_JOURNAL_STEPS * PT_STEP_EDGES + 2 * VECTOR)
 

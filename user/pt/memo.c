@@ -7,18 +7,11 @@
 #include "pt/code.h"
 
 #define FIRST_ENTRIES 2048
-#define COLLECT_WIDTH 16
 
 static size_t lists_size(const struct pt_memo *memo)
 {
 	/* The fast path copies whole vectors, and so reads past the last list. */
 	return ((size_t)memo->max_entries * PT_EDGES_PER_ENTRY + 1024) * sizeof(u32);
-}
-
-/* Each entry can be touched once more after the list is found to have room. */
-static size_t touched_size(const struct pt_memo *memo)
-{
-	return (2 * (size_t)memo->max_entries + 4) * sizeof(struct pt_entry *);
 }
 
 static void resize(struct pt_memo *memo, u32 nr_entries)
@@ -47,37 +40,7 @@ void pt_memo_free(struct pt_memo *memo)
 {
 	pages_release(memo->entries, memo->max_entries * sizeof(struct pt_entry));
 	pages_release(memo->lists, lists_size(memo));
-	pages_release((void *)memo->touched, touched_size(memo));
 	pages_release(memo->counts, PT_MAX_EDGES * sizeof(u64));
-}
-
-int pt_memo_collect(struct pt_memo *memo, struct pt_collector *collector)
-{
-	memo->collector = collector;
-	memo->touched = (struct pt_entry **)pages_reserve(touched_size(memo));
-	return memo->touched ? 0 : -ENOMEM;
-}
-
-static void hand_over(struct pt_collector *collector)
-{
-	collector->take(collector);
-	collector->nr = 0;
-}
-
-/* Copies whole vectors, so the usual list needs no loop whose end could be mispredicted. */
-static inline void collect(struct pt_collector *collector, const u32 *edges, size_t nr, u32 times)
-{
-	size_t at = collector->nr, done = 0;
-
-	do {
-		memcpy(collector->edges + at + done, edges + done, COLLECT_WIDTH * sizeof(u32));
-		for (size_t i = 0; i < COLLECT_WIDTH; i++)
-			collector->times[at + done + i] = times;
-		done += COLLECT_WIDTH;
-	} while (unlikely(done < nr));
-	collector->nr = at + nr;
-	if (unlikely(collector->nr >= PT_COLLECTED))
-		hand_over(collector);
 }
 
 static inline void harvest(const struct pt_memo *memo, struct pt_entry *entry)
@@ -86,36 +49,21 @@ static inline void harvest(const struct pt_memo *memo, struct pt_entry *entry)
 
 	if (!memo->counts || !entry->hits)
 		return;
-	if (memo->collector)
-		collect(memo->collector, edges, entry->yield.nr_edges, entry->hits);
-	for (int i = 0; !memo->collector && i < entry->yield.nr_edges; i++)
+	for (int i = 0; i < entry->yield.nr_edges; i++)
 		memo->counts[edges[i]] += entry->hits;
 	entry->hits = 0;
 }
 
 void pt_memo_count(struct pt_memo *memo, const u32 *edges, size_t nr)
 {
-	struct pt_collector *collector = memo->collector;
-
-	for (size_t i = 0; !collector && i < nr; i++)
+	for (size_t i = 0; i < nr; i++)
 		memo->counts[edges[i]]++;
-	for (size_t i = 0; collector && i < nr; i++) {
-		collector->edges[collector->nr] = edges[i];
-		collector->times[collector->nr++] = 1;
-		if (collector->nr == PT_COLLECTED)
-			hand_over(collector);
-	}
 }
 
 void pt_memo_harvest(struct pt_memo *memo)
 {
-	for (size_t i = 0; i < memo->nr_touched; i++)
-		harvest(memo, memo->touched[i]);
-	memo->nr_touched = 0;
-	for (u32 i = 0; memo->counts && !memo->brief && i < memo->nr_entries; i++)
+	for (u32 i = 0; memo->counts && i < memo->nr_entries; i++)
 		harvest(memo, &memo->entries[i]);
-	if (memo->collector)
-		hand_over(memo->collector);
 }
 
 void pt_memo_clear(struct pt_memo *memo)
@@ -123,12 +71,6 @@ void pt_memo_clear(struct pt_memo *memo)
 	pt_memo_harvest(memo);
 	memset(memo->entries, 0, memo->nr_entries * sizeof(struct pt_entry));
 	memo->used = memo->lists_used = 0;
-}
-
-static void bound_touched(struct pt_memo *memo)
-{
-	if (memo->nr_touched > memo->max_entries)
-		pt_memo_harvest(memo);
 }
 
 struct pt_entry *pt_memo_find(struct pt_memo *memo, struct pt_key key)
@@ -145,10 +87,6 @@ struct pt_entry *pt_memo_find(struct pt_memo *memo, struct pt_key key)
 	hotter = *other;
 	*other = *home;
 	*home = hotter;
-	if (memo->brief) {
-		pt_memo_touch(memo, home, !other->hits);
-		bound_touched(memo);
-	}
 	return home;
 }
 
@@ -169,8 +107,6 @@ static void grow(struct pt_memo *memo)
 {
 	u32 pair = memo->nr_entries;
 
-	if (memo->brief)
-		pt_memo_harvest(memo);
 	resize(memo, 2 * memo->nr_entries);
 	while (pair) {
 		struct pt_entry old[2];
@@ -191,10 +127,7 @@ void pt_memo_add(struct pt_memo *memo, const struct pt_entry *entry, const u32 *
 {
 	struct pt_entry listed = *entry;
 
-	bound_touched(memo);
-	/* Brief runs forget which entries are hot, so they need room for most to be at home. */
-	if (memo->used > memo->nr_entries / (memo->brief ? 6 : 2) &&
-	    memo->nr_entries < memo->max_entries)
+	if (memo->used > memo->nr_entries / 2 && memo->nr_entries < memo->max_entries)
 		grow(memo);
 	if (pt_memo_full(memo))
 		pt_memo_clear(memo);

@@ -11,9 +11,6 @@
 #define PT_EDGES_PER_ENTRY 16 /* room in the lists */
 #define PT_STEP_UNBOUND UINT8_MAX
 
-/* Built for CPUs with AVX2 and for those without, and chosen when the program starts. */
-#define PT_HOT __attribute__((target_clones("arch=x86-64-v3", "default")))
-
 struct pt_key {
 	u64 blocks; /* the current one, above its return address if it ends in a return */
 	u64 input;  /* the tokens, above the block that their TIP leads to */
@@ -40,15 +37,6 @@ struct pt_entry {
 	u8 reach;	/* bits of TNT tokens in the next key, at most */
 } __attribute__((aligned(64)));
 
-#define PT_COLLECTED 1024
-
-/* Takes the counts in the memo's stead, in batches: each of the edges ran so many times more. */
-struct pt_collector {
-	void (*take)(struct pt_collector *collector);
-	size_t nr;
-	u32 edges[PT_COLLECTED + PT_STEP_EDGES + 1], times[PT_COLLECTED + PT_STEP_EDGES + 1];
-};
-
 struct pt_memo {
 	struct pt_entry *entries;
 	u32 shift; /* turns a hash into an index */
@@ -56,17 +44,11 @@ struct pt_memo {
 	u32 *lists;
 	u32 lists_used;
 	u64 *counts; /* by edge, of the hits no longer in entries; NULL if not wanted */
-	struct pt_collector *collector;
-	/* In a brief run, the entries that have hits are noted, so as to visit no others. */
-	bool brief;
-	struct pt_entry **touched;
-	size_t nr_touched;
 };
 
 /* The memo grows as it fills, up to about @budget bytes. */
 int pt_memo_init(struct pt_memo *memo, size_t budget, bool counts);
 void pt_memo_free(struct pt_memo *memo);
-int pt_memo_collect(struct pt_memo *memo, struct pt_collector *collector);
 
 static inline u64 pt_key_hash(struct pt_key key)
 {
@@ -82,15 +64,6 @@ static inline bool pt_key_equal(struct pt_key a, struct pt_key b)
 static inline struct pt_entry *pt_memo_home(const struct pt_memo *memo, u64 hash)
 {
 	return &memo->entries[hash >> memo->shift];
-}
-
-/* Before a hit, or after a move. Every entry is written, but only the wanted ones stay. */
-static inline void pt_memo_touch(struct pt_memo *memo, struct pt_entry *entry, bool wanted)
-{
-	size_t nr = memo->nr_touched;
-
-	memo->touched[nr] = entry;
-	memo->nr_touched = nr + wanted;
 }
 
 /* A key has one other place than its home, in the same pair of cache lines. */

@@ -135,6 +135,8 @@ static void scan_until(struct pt_scanner *scanner, struct pt_window *window, siz
 				break;
 		}
 		scan_one(scanner, window);
+		if (scanner->stops_at_rare && pt_window_ends_in_rare(window))
+			break;
 	}
 }
 

@@ -29,6 +29,9 @@ enum pt_token {
 	PT_TOKEN_END = 0x09,
 };
 
+/* The token of a packet with an uncompressed address. */
+#define PT_TOKEN_WHOLE(type) ((type) | PT_IP_FULL << 5)
+
 #define PT_WINDOW_BYTES 2048
 #define PT_WINDOW_ROOM (PT_WINDOW_BYTES + 128)
 
@@ -38,6 +41,13 @@ struct pt_window {
 	u64 ips[PT_WINDOW_ROOM];
 	struct pt_time times[PT_WINDOW_ROOM / 2];
 };
+
+static inline bool pt_window_ends_in_rare(const struct pt_window *window)
+{
+	u8 last = window->nr_tokens ? window->tokens[window->nr_tokens - 1] : 0;
+
+	return last == PT_TOKEN_OTHER || last == PT_TOKEN_BAD;
+}
 
 struct pt_scanner {
 	const u8 *data;
@@ -49,6 +59,7 @@ struct pt_scanner {
 	bool timed;
 	bool vector;	/* AVX2 is in use; may be cleared at any time */
 	bool time_held; /* the last window ended in PT_TOKEN_TIME, which opens the next instead */
+	bool stops_at_rare; /* may be set: PT_TOKEN_OTHER and PT_TOKEN_BAD then end a window */
 	struct pt_clock clock;
 };
 

@@ -90,7 +90,7 @@ INLINE u32 find_starts(__m256i classes, u32 *entry)
 					     0x7a, 0x7b, 0x7c, 0x7d, 0x7e, 0x7f, -128));
 	__m256i low = LANES(1, 2, 4, 8, 16, 32, 64, -128, 0, 0, 0, 0, 0, 0, 0, 0);
 	__m256i high = LANES(0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 4, 8, 16, 32, 64, -128);
-	u8 exits[BLOCK], lows[BLOCK], highs[BLOCK];
+	_Alignas(BLOCK) u8 exits[BLOCK], lows[BLOCK], highs[BLOCK];
 	size_t first = *entry, second;
 
 #pragma GCC unroll 4
@@ -120,6 +120,7 @@ struct run {
 	const u8 *data;
 	size_t size, nr_blocks;
 	union byte_set tokens, ips;
+	bool has_full_ip;
 	/* The rest is for the clock. */
 	union byte_set cycs, stops; /* a stop is an MTC, a PGE or a PGD */
 	union byte_set new_times;   /* timing packets that follow no other: each makes a token */
@@ -183,7 +184,7 @@ INLINE void find_run(struct run *run, const struct pt_scanner *scanner, size_t l
 	const bool cut_cycs = scanner->errata & PT_SKD007;
 	const u8 *data = run->data;
 	u64 after_time = run->ends_in_time;
-	u32 entry = 0, rare = 0, cycs = 0, stops = 0;
+	u32 entry = 0, rare = 0, cycs = 0, stops = 0, full_ips = 0;
 	size_t n;
 
 	for (n = 0; n * BLOCK < limit && !rare; n++, data += BLOCK) {
@@ -212,6 +213,7 @@ INLINE void find_run(struct run *run, const struct pt_scanner *scanner, size_t l
 		plain = starts & ~(any_timing | bit_mask(equal_bytes(bytes, 0), 7));
 		run->ips.blocks[n] = plain & bit_mask(bytes, 0);
 		run->tokens.blocks[n] = plain;
+		full_ips |= starts & bit_mask(classes, 3);
 		if (timed) {
 			const u32 timing = starts & any_timing, gaps = ~(plain | timing);
 			/* A carry from each timing packet runs through the gap to the next packet.
@@ -232,36 +234,47 @@ INLINE void find_run(struct run *run, const struct pt_scanner *scanner, size_t l
 	}
 	run->nr_blocks = n;
 	run->size = rare ? (n - 1) * BLOCK + __builtin_ctz(rare) : n * BLOCK + entry;
+	run->has_full_ip = full_ips;
 	run->has_cyc = cycs;
 	run->has_stop = stops;
 	run->ends_in_time = after_time;
 }
 
-/* As pt_packet_ip(), with tables for branches: all 8 bytes after the header are read. */
+/* The bits of an address that a packet replaces, by its header. */
+#define FORM(compression, bits) [(compression) << 5 ...((compression) << 5) + 31] = (bits)
+static const u64 fresh_bits[256] = {
+	FORM(PT_IP_UPDATE_16, 0xffff), FORM(PT_IP_UPDATE_32, 0xffffffff),
+	FORM(PT_IP_EXTEND_48, ~0ULL),  FORM(PT_IP_UPDATE_48, 0xffffffffffff),
+	FORM(PT_IP_FULL, ~0ULL),
+};
+
+/* As pt_packet_ip(), without branches. It reads from the byte before a header to 8 after it. */
+INLINE u64 expand(u64 *to, const u8 *data, const u16 *positions, size_t nr, u64 ip,
+		  const bool may_be_full)
+{
+#pragma GCC unroll 4
+	for (size_t i = 0; i < nr; i++) {
+		const size_t at = positions[i];
+		const u64 header = data[at];
+		u64 bytes = (s64)load64(data + at - 1) >> 16;
+
+		if (may_be_full)
+			bytes ^= (bytes ^ load64(data + at + 1)) & -(header >> 6 & header >> 7);
+		ip ^= (ip ^ bytes) & fresh_bits[header];
+		to[i] = ip;
+	}
+	return ip;
+}
+
 INLINE void expand_ips(const struct run *run, struct pt_scanner *scanner, struct pt_window *window)
 {
-	static const u64 fresh[8] = {
-		[PT_IP_UPDATE_16] = 0xffff, [PT_IP_UPDATE_32] = 0xffffffff,
-		[PT_IP_EXTEND_48] = ~0ULL,  [PT_IP_UPDATE_48] = 0xffffffffffff,
-		[PT_IP_FULL] = ~0ULL,
-	};
-	static const u8 extension[8] = { [PT_IP_EXTEND_48] = 16 };
 	u64 *to = window->ips + window->nr_ips, ip = scanner->last_ip;
-	const u8 *data = run->data;
 	u16 positions[PT_WINDOW_ROOM];
 	const size_t nr = pack_positions(positions, &run->ips, run->nr_blocks);
 
-#pragma GCC unroll 2
-	for (size_t i = 0; i < nr; i++) {
-		const u8 *packet = data + positions[i];
-		size_t form = *packet >> 5;
-		u64 bytes = (s64)(load64(packet + 1) << extension[form]) >> extension[form];
-
-		ip = (ip & ~fresh[form]) | (bytes & fresh[form]);
-		to[i] = ip;
-	}
+	scanner->last_ip = run->has_full_ip ? expand(to, run->data, positions, nr, ip, true) :
+					      expand(to, run->data, positions, nr, ip, false);
 	window->nr_ips += nr;
-	scanner->last_ip = ip;
 }
 
 /* A run's timing packets. The CYCs between two stops form a group, all at one pace. */
@@ -398,7 +411,7 @@ AVX2 void pt_scan_avx2(struct pt_scanner *scanner, struct pt_window *window, siz
 	struct run run;
 
 	/* Rare packets come in groups, and nearly all start so. */
-	if (left <= BLOCK + OVERREAD || scanner->data[scanner->offset] == 0x02)
+	if (!scanner->offset || left <= BLOCK + OVERREAD || scanner->data[scanner->offset] == 0x02)
 		return;
 	run.data = scanner->data + scanner->offset;
 	limit = MIN(limit - scanner->offset, left - BLOCK - OVERREAD);

@@ -5,6 +5,9 @@
 #define PSB_WORD 0x8202820282028202ULL
 #define MAX_PADDING 7 /* perf rounds AUX data up to 8 bytes with zeros */
 
+/* How many packets after a PSB+ a TIP.PGE can come and still belong to it. */
+#define PGE_DISTANCE 6
+
 /* True for the pattern in either phase. Words tried 8 bytes apart cannot all miss a PSB. */
 static bool may_be_in_psb(const u8 *data)
 {
@@ -72,10 +75,48 @@ struct pt_psb pt_read_psb(const u8 *data, size_t size, size_t offset)
 		} else if (packet.type == PT_PACKET_FUP) {
 			psb.has_ip = packet.detail != PT_IP_SUPPRESSED;
 			psb.ip = pt_packet_ip(&packet, psb.ip);
+		} else if (packet.type == PT_PACKET_MODE_EXEC) {
+			psb.bits = packet.payload;
+		} else if (packet.type == PT_PACKET_MODE_TSX) {
+			psb.in_transaction = packet.payload;
 		}
 		psb.end += packet.size;
 	}
 	return psb;
+}
+
+/* Erratum BDM70, which later CPUs share: a PSB+ just before a TIP.PGE has a FUP it should not. */
+static bool pge_follows(const u8 *data, size_t size, size_t offset)
+{
+	struct pt_packet packet;
+	u8 item_size = 0;
+
+	for (int i = 0;
+	     i < PGE_DISTANCE && pt_packet_parse(data + offset, size - offset, &item_size, &packet);
+	     offset += packet.size) {
+		item_size = 0;
+		switch (packet.type) {
+		case PT_PACKET_PGE:
+			return true;
+		case PT_PACKET_BAD:
+		case PT_PACKET_TNT:
+		case PT_PACKET_TIP:
+		case PT_PACKET_PGD:
+		case PT_PACKET_FUP:
+		case PT_PACKET_PSB:
+		case PT_PACKET_OVF:
+		case PT_PACKET_STOP:
+			return false;
+		default:
+			i += packet.type != PT_PACKET_PAD;
+		}
+	}
+	return false;
+}
+
+bool pt_psb_is_tracing(const u8 *data, size_t size, const struct pt_psb *psb)
+{
+	return psb->has_ip && !pge_follows(data, size, psb->end);
 }
 
 struct snapshot {

@@ -20,12 +20,17 @@ struct pt_psb {
 	size_t end;
 	bool complete; /* it has its PSBEND */
 	bool has_tsc, has_ip;
+	bool in_transaction;
+	u8 bits; /* of the code; 0 if it does not say */
 	u64 tsc; /* the low 56 bits: see pt_full_tsc() */
 	u64 ip;
 };
 
 /* There must be a PSB at @offset. */
 struct pt_psb pt_read_psb(const u8 *data, size_t size, size_t offset);
+
+/* Is code being traced at this PSB? */
+bool pt_psb_is_tracing(const u8 *data, size_t size, const struct pt_psb *psb);
 
 /* The TSC nearest to @reference that has these low 56 bits. */
 static inline u64 pt_full_tsc(u64 low, u64 reference)

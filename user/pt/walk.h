@@ -33,7 +33,6 @@ struct walk_goal {
 	int index;	    /* set: how many instructions of the last block come before it, or -1 */
 };
 
-u64 walk_address(const struct pt_walker *w);
 struct location walk_target(const struct pt_walker *w, const struct pt_block *block, bool taken);
 struct pt_edge walk_edge(const struct pt_block *block, bool taken, struct location to);
 bool walk_leaves_filter(const struct pt_walker *w, const struct pt_block *block, bool taken,

@@ -18,7 +18,7 @@ static struct location locate(const struct pt_walker *w, struct walk_ip ip)
 
 static void mismatch(struct pt_walker *w, const char *reason)
 {
-	walk_error(w, PT_ERROR_MISMATCH, walk_address(w), reason);
+	walk_error(w, PT_ERROR_MISMATCH, pt_walker_address(w), reason);
 }
 
 /* The block ran, but its branch does not fit the packet. */

@@ -18,7 +18,7 @@ u32 pt_walker_block(struct pt_walker *w, u64 address)
 	return block;
 }
 
-u64 walk_address(const struct pt_walker *w)
+u64 pt_walker_address(const struct pt_walker *w)
 {
 	/* Outcomes from after the block's branch show that the flow got that far. */
 	if (w->nr_held && *w->stack.top)
@@ -30,7 +30,7 @@ void walk_enter(struct pt_walker *w, u64 address)
 {
 	*w->stack.top = pt_walker_block(w, address) ?: PT_BLOCK_STALE;
 	w->state = PT_ON;
-	w->step.moved = true;
+	w->step.impure = true;
 }
 
 void walk_leave(struct pt_walker *w, enum pt_state state, u64 address)
@@ -38,7 +38,7 @@ void walk_leave(struct pt_walker *w, enum pt_state state, u64 address)
 	*w->stack.top = 0;
 	w->state = state;
 	w->address = address;
-	w->step.moved = true;
+	w->step.impure = true;
 }
 
 /* Block numbers hold for one space and mode, so those in use go back to being addresses. */
@@ -175,7 +175,7 @@ static void start_ptwrite(struct pt_walker *w)
 	w->step.impure = true;
 	if (!(w->rules->events & 1U << PT_EVENT_PTWRITE))
 		return;
-	walk_event(w, (struct pt_event){ .type = PT_EVENT_PTWRITE, .ip = walk_address(w) });
+	walk_event(w, (struct pt_event){ .type = PT_EVENT_PTWRITE, .ip = pt_walker_address(w) });
 	if (!w->chunk->failed) {
 		w->ptwrite_event = w->flow->events.nr - 1;
 		w->ptwrite_bits = 64;
@@ -292,7 +292,7 @@ struct pt_block *walk_run(struct pt_walker *w, struct walk_goal *goal)
 		if (block->exit == PT_EXIT_NO_CODE) {
 			if (catch_up_with_mapping(w, block, goal))
 				continue;
-			walk_error(w, PT_ERROR_NO_CODE, walk_address(w), "no code here");
+			walk_error(w, PT_ERROR_NO_CODE, pt_walker_address(w), "no code here");
 			break;
 		}
 		if (block->exit >= PT_EXIT_CONDITIONAL)
@@ -302,7 +302,7 @@ struct pt_block *walk_run(struct pt_walker *w, struct walk_goal *goal)
 			if (unlikely(never_ends(&check, next, w->rules->max_loops))) {
 				w->instructions += block->instructions;
 				*w->stack.top = next;
-				walk_error(w, PT_ERROR_LOOP, walk_address(w),
+				walk_error(w, PT_ERROR_LOOP, pt_walker_address(w),
 					   "too many jumps without a packet");
 				break;
 			}

@@ -25,7 +25,7 @@ void walk_catch_up(struct pt_walker *w)
 	if (!w->rules->sieve ||
 	    (u32)w->instructions == (flow->walked.nr ? flow->walked.at[flow->walked.nr - 1] : 0))
 		return;
-	edge.from = edge.to = w->space->locate(w->space, walk_address(w));
+	edge.from = edge.to = w->space->locate(w->space, pt_walker_address(w));
 	walk_list_edge(w, walk_number_edge(w, &edge), edge.flags);
 }
 

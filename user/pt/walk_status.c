@@ -3,9 +3,6 @@
 #include "pt/sync.h"
 #include "pt/walk.h"
 
-/* How many packets after a PSB+ a TIP.PGE can come and still belong to it. */
-#define PGE_DISTANCE 6
-
 static bool packet_at(const struct pt_walker *w, size_t offset, struct pt_packet *packet)
 {
 	const struct pt_chunk *chunk = w->chunk;
@@ -13,31 +10,6 @@ static bool packet_at(const struct pt_walker *w, size_t offset, struct pt_packet
 
 	return offset < chunk->readable &&
 	       pt_packet_parse(chunk->data + offset, chunk->readable - offset, &item_size, packet);
-}
-
-/* Erratum BDM70, which later CPUs share: a PSB+ just before a TIP.PGE has a FUP it should not. */
-static bool pge_follows(const struct pt_walker *w, size_t offset)
-{
-	struct pt_packet packet;
-
-	for (int i = 0; i < PGE_DISTANCE && packet_at(w, offset, &packet); offset += packet.size) {
-		switch (packet.type) {
-		case PT_PACKET_PGE:
-			return true;
-		case PT_PACKET_BAD:
-		case PT_PACKET_TNT:
-		case PT_PACKET_TIP:
-		case PT_PACKET_PGD:
-		case PT_PACKET_FUP:
-		case PT_PACKET_PSB:
-		case PT_PACKET_OVF:
-		case PT_PACKET_STOP:
-			return false;
-		default:
-			i += packet.type != PT_PACKET_PAD;
-		}
-	}
-	return false;
 }
 
 /* Each is asked for twice, at its start and at its end. */
@@ -48,8 +20,8 @@ static struct pt_psb read_psb(struct pt_walker *w, size_t offset, bool *tracing)
 	if (!psb->end || w->last_read.offset != offset) {
 		*psb = pt_read_psb(w->chunk->data, w->chunk->readable, offset);
 		w->last_read.offset = offset;
-		w->last_read.tracing =
-			psb->has_ip && !w->rules->no_branches && !pge_follows(w, psb->end);
+		w->last_read.tracing = !w->rules->no_branches &&
+				       pt_psb_is_tracing(w->chunk->data, w->chunk->readable, psb);
 	}
 	*tracing = w->last_read.tracing;
 	return *psb;
@@ -67,7 +39,8 @@ static void finish_ptwrite(struct pt_walker *w, size_t offset)
 			*payload = *payload << 1 | (packet.payload >> --i & 1);
 	}
 	if (w->ptwrite_bits)
-		walk_error(w, PT_ERROR_EMULATED_PTWRITE, walk_address(w), "its value is cut short");
+		walk_error(w, PT_ERROR_EMULATED_PTWRITE, pt_walker_address(w),
+			   "its value is cut short");
 }
 
 /* Everything up to a PSB's address ran before it. */
@@ -116,8 +89,9 @@ static void start_psb(struct pt_walker *w, size_t offset)
 
 static void report_ratio(struct pt_walker *w, u64 payload)
 {
-	walk_event(w, (struct pt_event){
-			      .type = PT_EVENT_CBR, .ip = walk_address(w), .payload = payload });
+	walk_event(w, (struct pt_event){ .type = PT_EVENT_CBR,
+					 .ip = pt_walker_address(w),
+					 .payload = payload });
 }
 
 /* A PSB shows the time of its TSC packet, even if a CYC after that has moved the clock on. */
@@ -167,7 +141,7 @@ static void overflow(struct pt_walker *w)
 	walk_abandon_deferred(w);
 	w->next_mode &= ~PT_MODE_IN_TX;
 	w->watch.read_at = w->instructions;
-	walk_error(w, PT_ERROR_OVERFLOW, walk_address(w), "the CPU dropped packets");
+	walk_error(w, PT_ERROR_OVERFLOW, pt_walker_address(w), "the CPU dropped packets");
 	walk_leave(w, w->next_guest ? PT_GUEST : PT_OVERFLOWED, 0);
 }
 
@@ -220,7 +194,7 @@ static void report(struct pt_walker *w, struct pt_event event, bool at_fup)
 	if (w->state == PT_GUEST)
 		return;
 	if (!at_fup) {
-		event.ip = walk_address(w);
+		event.ip = pt_walker_address(w);
 		event.flags = pt_mode_flags(w->mode) & PT_INTR_DISABLE;
 		walk_event(w, event);
 	} else if (w->bound.nr < PT_MAX_BOUND) {
@@ -236,9 +210,7 @@ static void report_packet(struct pt_walker *w, enum pt_event_type type, u64 payl
 
 static void execution_mode(struct pt_walker *w, const struct pt_packet *packet)
 {
-	w->next_mode &= PT_MODE_IN_TX;
-	if (packet->payload != 64)
-		w->next_mode |= packet->payload == 32 ? PT_MODE_32 : PT_MODE_16;
+	w->next_mode = (w->next_mode & PT_MODE_IN_TX) | pt_mode_of_bits(packet->payload);
 	if (w->rules->event_trace && !packet->detail)
 		w->next_mode |= PT_MODE_INTR_DISABLE;
 	w->bound.mode = w->state == PT_ON;
@@ -330,7 +302,7 @@ void walk_other(struct pt_walker *w, size_t offset)
 		walk_abandon_deferred(w);
 		w->next_mode &= ~PT_MODE_IN_TX;
 		if (w->state == PT_ON)
-			walk_leave(w, PT_OFF, walk_address(w));
+			walk_leave(w, PT_OFF, pt_walker_address(w));
 		break;
 	case PT_PACKET_MODE_EXEC:
 		execution_mode(w, &packet);
@@ -357,7 +329,7 @@ void walk_other(struct pt_walker *w, size_t offset)
 	case PT_PACKET_EXSTOP:
 		/* No FUP is coming for the MWAIT before it. */
 		if (!packet.fup && w->bound.alone)
-			walk_events_with(w, walk_address(w), 0, 0, true);
+			walk_events_with(w, pt_walker_address(w), 0, 0, true);
 		report_packet(w, PT_EVENT_EXSTOP, 0, packet.fup);
 		break;
 	case PT_PACKET_PWRX:

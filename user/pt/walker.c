@@ -51,7 +51,7 @@ static void bad_packet(struct pt_walker *w, size_t offset)
 	w->chunk->lost_bytes += pt_next_psb(chunk->data, chunk->size, offset) - offset;
 	w->next_mode &= ~PT_MODE_IN_TX;
 	walk_abandon_deferred(w);
-	walk_error(w, PT_ERROR_BAD_PACKET, walk_address(w), "these bytes are no packet");
+	walk_error(w, PT_ERROR_BAD_PACKET, pt_walker_address(w), "these bytes are no packet");
 }
 
 static void take_address(struct pt_walker *w, u8 token, u64 address)
@@ -117,7 +117,8 @@ static void tie_loose_ends(struct pt_walker *w)
 		walk_up_to_psb(w, chunk->size);
 	walk_abandon_deferred(w);
 	if (w->ptwrite_bits)
-		walk_error(w, PT_ERROR_EMULATED_PTWRITE, walk_address(w), "its value is cut short");
+		walk_error(w, PT_ERROR_EMULATED_PTWRITE, pt_walker_address(w),
+			   "its value is cut short");
 }
 
 void pt_walker_finish(struct pt_walker *w)

@@ -40,7 +40,6 @@ static inline size_t pt_target_slot(u64 address)
 struct pt_step {
 	bool active;	  /* the walk may stop early, where a memoised step has to end */
 	bool impure;	  /* it used or changed more than the memo's key and entry hold */
-	bool moved;	  /* tracing ended or began, which only a detour's step may do */
 	bool consumed;	  /* a branch has used a token */
 	u32 prefix;	  /* position in the flow of that branch's edge */
 	u64 branches;	  /* taken before it */
@@ -141,6 +140,9 @@ static inline struct pt_cursor pt_window_cursor(struct pt_window *window)
 bool pt_walker_take(struct pt_walker *w, struct pt_cursor *cursor);
 
 void pt_walker_finish(struct pt_walker *w);
+
+/* How far the flow is known to have got. */
+u64 pt_walker_address(const struct pt_walker *w);
 
 /* The number of the block at @address, or 0 when memory is out. */
 u32 pt_walker_block(struct pt_walker *w, u64 address);
