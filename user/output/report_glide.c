@@ -5,7 +5,7 @@
  * decides where that frame goes, and whether it is then part of the stack.
  */
 #include "output/report.h"
-#include "pt/memo.h"
+#include "pt/hot.h"
 
 #define ALL UINT64_MAX
 #define FRAME ((s64)sizeof(struct frame))
