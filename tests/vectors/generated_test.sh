@@ -25,6 +25,14 @@ run_seed() {
 	same_as_perf -D
 }
 
+# So short a period often ends between two readings of the clock, and the next one sets it back.
+periods_and_cycles() {
+	made_up_run "$1" 20000
+	same_as_perf --ns --itrace=i20nse -F time,period,ip
+	same_as_perf --ns --itrace=i200nse -F time,period,ip
+	same_as_perf --itrace=be -F flags,ip,ipc
+}
+
 # The packets that runs never have.
 rare_packets() {
 	link 64 code "$VECTORS/packets.s" - <<-'END'
@@ -43,4 +51,7 @@ rare_packets() {
 check "the text of every packet" rare_packets
 for seed in ${SEEDS:-1 2 3 4 10 12}; do
 	check "seed $seed" run_seed "$seed"
+done
+for seed in 2 4 12; do
+	check "sample periods and IPC, seed $seed" periods_and_cycles "$seed"
 done

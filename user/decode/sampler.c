@@ -144,15 +144,23 @@ static void sample_span(struct sampler *sampler, struct pass *pass, u64 period, 
 			break;
 		if (window > sampler->window && sampler->running) {
 			next = count + 1;
+		} else if (window < sampler->window && period > UINT8_MAX) {
+			count += MIN(sampler->window - now, end - count);
+			continue;
 		} else {
+			bool behind = window < sampler->window;
 			const struct pt_edge *edge =
-				sampler->running ? NULL : find_edge(pass, count + 1);
+				sampler->running && !behind ? NULL : find_edge(pass, count + 1);
 			u32 edge_end = edge ? pass->before + edge->instructions : end;
 
 			sampler->running |= window > sampler->window;
 			sampler->window = MAX(sampler->window, window);
-			next = count + (window < sampler->window ? period : window + period - now);
-			/* Until a period has begun, perf looks again at every branch. */
+			next = count + (behind ? period : window + period - now);
+			/*
+			 * perf looks again at every branch. That matters until a period has begun,
+			 * and after a reading has set the clock back: only an edge as long as the
+			 * period is sampled then.
+			 */
 			if (edge && next > edge_end) {
 				count = edge_end;
 				continue;

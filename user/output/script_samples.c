@@ -394,7 +394,9 @@ void plan_event(struct planner *planner, const struct slice *slice)
 	struct account *account = slice->flow ? account_of(planner, slice) : NULL;
 	struct line line;
 
-	if (account && planner->counts_cycles && event->type != PT_EVENT_SAMPLE) {
+	/* An event that comes with a branch leaves its cycles to that. */
+	if (account && planner->counts_cycles && event->type != PT_EVENT_SAMPLE &&
+	    !(event->flags & PT_BRANCH)) {
 		tally_event(&account->tally, slice);
 		account->tally.fresh = false;
 	}
