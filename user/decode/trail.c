@@ -3,6 +3,8 @@
 
 #include <immintrin.h>
 
+#include "pt/scan_avx2.h"
+
 /* On a return address: tracing ended at this call, so that its return may never be seen. */
 #define LEFT_TRACE (1ULL << 62)
 #define LOOKAHEAD 16 /* edges */
@@ -150,9 +152,8 @@ static bool follow_stack(struct trails *all, struct trail *trail, const struct p
 	}
 }
 
-/* Of eight numbers, moves those with a set bit in @odd to the front. */
-__attribute__((target("arch=x86-64-v3"))) static size_t sift_eights(const u32 *numbers,
-								    size_t count, u32 *sifted)
+/* Keeps the odd ones of @count numbers, a multiple of eight, and returns how many. */
+PT_AVX2 static size_t sift_eights(const u32 *numbers, size_t count, u32 *sifted)
 {
 	size_t kept = 0;
 
@@ -174,7 +175,7 @@ __attribute__((target("arch=x86-64-v3"))) static size_t sift_eights(const u32 *n
 static bool follow_sifted(struct trails *all, struct trail *trail, const struct pt_edge *edges,
 			  const struct space *space, const u32 *numbers, size_t count)
 {
-	size_t done = __builtin_cpu_supports("x86-64-v3") ? count & -8UL : 0, kept;
+	size_t done = count >= 8 && pt_scan_has_avx2() ? count & -8UL : 0, kept;
 	u32 *sifted;
 
 	if (!array_reserve(&all->sifted, count))

@@ -9,7 +9,7 @@
 
 #define ALL UINT64_MAX
 #define FRAME ((s64)sizeof(struct frame))
-#define HEADROOM 1024 /* frames */
+#define HEADROOM 256 /* frames */
 
 typedef u32 u32_quad __attribute__((vector_size(16)));
 

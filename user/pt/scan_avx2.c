@@ -14,7 +14,7 @@
 
 #include "pt/errata.h"
 
-#define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define AVX2 PT_AVX2
 #define INLINE static inline __attribute__((always_inline)) AVX2
 
 #define BLOCK 32

@@ -7,6 +7,8 @@
 
 /* GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX2 in the environment makes this false. */
 bool pt_scan_has_avx2(void);
+/* For a function that runs only if so. */
+#define PT_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 
 /*
  * Adds the common packets (PAD, short TNT, those with an IP, MTC, short CYC) to the window. Stops
