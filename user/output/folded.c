@@ -57,7 +57,7 @@ static int finish(struct stack_sink *sink, struct error *err)
 const struct stack_format folded_format = {
 	.size = sizeof(struct flames),
 	.start = flames_start,
-	.take = flames_take,
+	.commit = flames_take,
 	.finish = finish,
 	.free = flames_free,
 };

@@ -295,7 +295,7 @@ static void release(struct stack_sink *sink)
 const struct stack_format latency_format = {
 	.size = sizeof(struct latency),
 	.start = start,
-	.take = take,
+	.commit = take,
 	.finish = finish,
 	.free = release,
 };

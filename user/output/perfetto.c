@@ -5,61 +5,12 @@
  */
 #include "base/quote.h"
 #include "decode/error_text.h"
-#include "output/protobuf.h"
+#include "output/perfetto_draft.h"
 #include "output/stack_sink.h"
 #include "output/trace_formats.h"
 
-/* Field numbers, by message. */
-enum {
-	TRACE_PACKET = 1,
-
-	PACKET_TIMESTAMP = 8,
-	PACKET_SEQUENCE = 10,
-	PACKET_EVENT = 11,
-	PACKET_INTERNED = 12,
-	PACKET_FLAGS = 13,
-	PACKET_TRACK = 60,
-
-	EVENT_ANNOTATION = 4,
-	EVENT_TYPE = 9,
-	EVENT_NAME_ID = 10,
-	EVENT_TRACK = 11,
-	EVENT_NAME = 23,
-
-	ANNOTATION_BOOL = 2,
-	ANNOTATION_UINT = 3,
-	ANNOTATION_STRING = 6,
-	ANNOTATION_POINTER = 7,
-	ANNOTATION_NAME = 10,
-
-	INTERNED_EVENT_NAME = 2,
-	NAME_ID = 1,
-	NAME_TEXT = 2,
-
-	TRACK_ID = 1,
-	TRACK_NAME = 2,
-	TRACK_PROCESS = 3,
-	TRACK_THREAD = 4,
-	TRACK_PARENT = 5,
-
-	PROCESS_PID = 1,
-	PROCESS_NAME = 6,
-	THREAD_PID = 1,
-	THREAD_TID = 2,
-	THREAD_NAME = 5,
-};
-
-enum {
-	SLICE_BEGIN = 1,
-	SLICE_END = 2,
-	INSTANT = 3,
-};
-
-#define SEQUENCE 1
-#define STATE_CLEARED 1
-#define STATE_NEEDED 2
 #define PROCESS_TRACKS (1ULL << 40)
-#define MAX_SLICE_PACKET 64
+#define BATCH_EDGES 4096 /* their packets should stay in the CPU's cache */
 
 /*
  * Perfetto nests slices by their times. Callers that only show later must begin before their
@@ -87,7 +38,8 @@ struct track {
 struct perfetto {
 	struct stack_sink base;
 	struct trace_formats *tracepoints;
-	ARRAY(bool) interned; /* by name */
+	boundary_list boundaries; /* among the packets in base.text */
+	ARRAY(u32) interned;	  /* by name: as a boundary has it, or 0 */
 	u32 nr_tracks;
 	u64 origin;
 };
@@ -212,58 +164,40 @@ static struct track *track_of(struct perfetto *perfetto, struct stack *stack)
 	return own_track(perfetto, stack->thread->stacks.at[0]) ? own_track(perfetto, stack) : NULL;
 }
 
-static void intern(struct perfetto *perfetto, u32 name)
+/* There are far fewer names than four bytes of a varint can number. */
+static u32 intern(struct perfetto *perfetto, u32 name)
 {
 	struct buffer *text = &perfetto->base.text;
 	struct packet packet = begin_packet(text, STATE_NEEDED, PACKET_INTERNED);
 	size_t entry = proto_begin(text, INTERNED_EVENT_NAME);
+	u8 varint[PROTO_MAX_VARINT] = {};
 
 	proto_number(text, NAME_ID, name);
 	proto_string(text, NAME_TEXT, perfetto->base.calls.functions.names.at[name]);
 	proto_end(text, entry);
 	end_packet(text, packet);
+	proto_store(varint, name);
 	if (array_cover(&perfetto->interned, name))
-		perfetto->interned.at[name] = true;
+		perfetto->interned.at[name] = load32(varint);
+	return load32(varint);
 }
 
-/* Nearly all of the file: a slice's beginning, or with no @name its end. Each length is a byte. */
-static __always_inline void add_slice_packet(struct buffer *text, u32 track, u64 time, u32 name)
+/* A slice's beginning, or with no @name its end. */
+static __always_inline void add_boundary(struct perfetto *perfetto, u32 track, u64 time, u32 name)
 {
-	const u8 head[] = { PROTO_BYTES(TRACE_PACKET),	   0,
-			    PROTO_NUMBER(PACKET_SEQUENCE), SEQUENCE,
-			    PROTO_BYTES(PACKET_EVENT),	   0,
-			    PROTO_NUMBER(EVENT_TYPE),	   name ? SLICE_BEGIN : SLICE_END,
-			    PROTO_NUMBER(EVENT_TRACK) };
-	u8 *packet, *at;
+	struct boundary boundary = { time, track, name, perfetto->base.text.nr };
 
-	if (!buffer_reserve(text, MAX_SLICE_PACKET))
-		return;
-	packet = (u8 *)text->chars + text->nr;
-	memcpy(packet, head, sizeof(head));
-	at = proto_store(packet + sizeof(head), track);
-	if (name) {
-		*at++ = PROTO_NUMBER(EVENT_NAME_ID);
-		at = proto_store(at, name);
-	}
-	packet[5] = at - packet - 6;
-	if (name) {
-		*at++ = PROTO_NUMBER(PACKET_FLAGS);
-		*at++ = STATE_NEEDED;
-	}
-	*at++ = PROTO_NUMBER(PACKET_TIMESTAMP);
-	at = proto_store(at, time);
-	packet[1] = at - packet - 2;
-	text->nr += at - packet;
+	if (!array_push(&perfetto->boundaries, boundary))
+		perfetto->base.calls.failed = true;
 }
 
 static __always_inline void begin_slice(struct perfetto *perfetto, const struct track *track,
 					u32 function, u64 time)
 {
 	u32 name = perfetto->base.calls.functions.at[function].name;
+	u32 varint = likely(name < perfetto->interned.nr) ? perfetto->interned.at[name] : 0;
 
-	if (unlikely(name >= perfetto->interned.nr || !perfetto->interned.at[name]))
-		intern(perfetto, name);
-	add_slice_packet(&perfetto->base.text, track->id, time, name ?: 1);
+	add_boundary(perfetto, track->id, time, likely(varint) ? varint : intern(perfetto, name));
 }
 
 static inline u64 time_on(const struct perfetto *perfetto, const struct track *track, u64 moment)
@@ -324,8 +258,7 @@ static __always_inline void leave(struct calls *calls, struct stack *stack, stru
 	if (unlikely(frame->flags & FRAME_CUT))
 		end_cut_slice(&perfetto->base.text, track->id, time_on(perfetto, track, moment));
 	else
-		add_slice_packet(&perfetto->base.text, track->id, time_on(perfetto, track, moment),
-				 0);
+		add_boundary(perfetto, track->id, time_on(perfetto, track, moment), 0);
 }
 
 static void adopt(struct calls *calls, struct stack *stack, struct frame *frame)
@@ -442,11 +375,59 @@ static const struct call_observer observer = {
 	.release = release_stack,
 };
 
-static int take(struct sink *plain, struct batch *batch, struct error *err)
+/* Swaps what has gathered for the draft's empty lists. */
+static void hand_over(struct perfetto *perfetto, struct draft *draft)
 {
-	struct stack_sink *sink = container_of(plain, struct stack_sink, sink);
+	struct draft spare = *draft;
 
-	return calls_take(&sink->calls, &observer, batch, err) ?: stack_sink_spill(sink, err);
+	draft->boundaries = perfetto->boundaries;
+	draft->others = perfetto->base.text;
+	perfetto->boundaries = spare.boundaries;
+	perfetto->base.text = spare.others;
+}
+
+static int prepare(struct sink *sink, struct batch *batch, struct error *err)
+{
+	struct perfetto *perfetto = container_of(sink, struct perfetto, base.sink);
+	int ret = calls_take(&perfetto->base.calls, &observer, batch, err);
+
+	batch->state = batch->state ?: calloc(1, sizeof(struct draft));
+	if (!batch->state)
+		return no_memory(err);
+	hand_over(perfetto, batch->state);
+	return ret;
+}
+
+static int render(struct sink *sink __maybe_unused, struct batch *batch, int thread __maybe_unused,
+		  struct error *err __maybe_unused)
+{
+	draft_encode(batch->state);
+	return 0;
+}
+
+static int commit(struct sink *sink, struct batch *batch, struct error *err)
+{
+	struct draft *draft = batch->state;
+
+	return text_write(&draft->packets, container_of(sink, struct stack_sink, sink)->fd, err);
+}
+
+static void free_state(void *draft)
+{
+	draft_free(draft);
+	free(draft);
+}
+
+static int finish(struct stack_sink *sink, struct error *err)
+{
+	struct draft draft = {};
+	int ret;
+
+	hand_over(container_of(sink, struct perfetto, base), &draft);
+	draft_encode(&draft);
+	ret = text_write(&draft.packets, sink->fd, err);
+	draft_free(&draft);
+	return ret;
 }
 
 /* The first packet also starts the table of names. */
@@ -474,6 +455,10 @@ static int start(struct stack_sink *sink, struct error *err)
 	struct perfetto *perfetto = container_of(sink, struct perfetto, base);
 	int ret = stack_sink_observe(sink, &observer, false, err);
 
+	sink->sink.prepare = prepare;
+	sink->sink.render = render;
+	sink->sink.free_state = free_state;
+	sink->sink.wants.batch_edges = BATCH_EDGES;
 	sink->sink.wants.events |= 1U << PT_EVENT_PTWRITE;
 	perfetto->origin = sink->recording->timeless ? TIMELESS_ORIGIN : 0;
 	perfetto->tracepoints = trace_formats_new(sink->recording);
@@ -486,6 +471,7 @@ static void release(struct stack_sink *sink)
 	struct perfetto *perfetto = container_of(sink, struct perfetto, base);
 
 	trace_formats_free(perfetto->tracepoints);
+	free(perfetto->boundaries.at);
 	free(perfetto->interned.at);
 }
 
@@ -493,6 +479,7 @@ const struct stack_format perfetto_format = {
 	.size = sizeof(struct perfetto),
 	.binary = true,
 	.start = start,
-	.take = take,
+	.commit = commit,
+	.finish = finish,
 	.free = release,
 };

@@ -350,7 +350,7 @@ static void release(struct stack_sink *sink)
 const struct stack_format report_format = {
 	.size = sizeof(struct report),
 	.start = start,
-	.take = take,
+	.commit = take,
 	.finish = report_print,
 	.free = release,
 };

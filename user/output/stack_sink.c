@@ -211,8 +211,8 @@ int stack_sink_new(const struct stack_format *format, const struct stack_options
 
 	if (!sink)
 		return no_memory(err);
-	/* The stacks are followed in commit(), which runs beside the merging of later trace. */
-	sink->sink = (struct sink){ .commit = format->take, .finish = finish, .free = release };
+	/* Most follow the stacks in commit(), which runs beside the merging of later trace. */
+	sink->sink = (struct sink){ .commit = format->commit, .finish = finish, .free = release };
 	sink->format = format;
 	sink->recording = recording;
 	sink->options = *options;

@@ -52,7 +52,7 @@ struct stack_format {
 	bool binary;
 	/* Must call stack_sink_observe(). */
 	int (*start)(struct stack_sink *sink, struct error *err);
-	int (*take)(struct sink *sink, struct batch *batch, struct error *err);
+	int (*commit)(struct sink *sink, struct batch *batch, struct error *err);
 	int (*finish)(struct stack_sink *sink, struct error *err); /* may be NULL */
 	void (*free)(struct stack_sink *sink);
 };

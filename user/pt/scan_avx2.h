@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The scanner's fast path. Only scan.c calls it. */
+/* The scanner's fast path, which only scan.c calls, and the test for its instructions. */
 #ifndef PTCAP_PT_SCAN_AVX2_H
 #define PTCAP_PT_SCAN_AVX2_H
 
