@@ -35,6 +35,7 @@ struct pt_block {
 	u8 mode;   /* enum pt_mode */
 	u8 traits; /* enum pt_trait */
 	s32 displacement;
+	u64 arrival; /* the last indirect branch to here: its block's index, above its edge */
 	struct location start;
 };
 

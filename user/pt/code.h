@@ -42,6 +42,13 @@ static inline struct pt_block *pt_code_block(const struct pt_code *code, u32 num
 	return &code->blocks[number >> 1];
 }
 
+/* A block's successors were mostly found just after it, and so lie just after it. */
+static inline void pt_code_prefetch(const struct pt_code *code, u32 number)
+{
+	for (size_t line = 0; line < 3; line++)
+		__builtin_prefetch((const char *)pt_code_block(code, number) + 64 * line);
+}
+
 /* These give a number, or 0 when memory is out. */
 u32 pt_code_find_block(struct pt_code *code, struct pt_shapes *shapes, const struct space *space,
 		       struct location start, u8 mode);

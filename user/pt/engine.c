@@ -12,14 +12,14 @@
 #include "pt/hot.h"
 #include "pt/journal.h"
 
-#define WIDEN_EVERY 128
+#define WIDEN_EVERY 64 /* turns */
+#define HOT_HITS 128
 
 struct lane {
 	struct pt_key key;	/* of its next step; no entry has it if that is not a plain one */
 	struct pt_entry *entry; /* the key's home */
-	struct pt_entry *previous; /* of its last step, or NULL; it may since have been replaced */
-	bool waited;		   /* for what a miss at the home needs */
-	u32 context;		   /* in which the targets were looked up */
+	bool waited;		/* for what a miss at the home needs */
+	u32 context;		/* in which the targets were looked up */
 	struct pt_cursor cursor;
 	struct pt_walker walker;
 	struct pt_journal journal;
@@ -95,17 +95,17 @@ static const s8 end_masks[256] = { ADDRESSED(PT_TOKEN_TIP) };
  */
 static void look_up_targets(const struct pt_engine *engine, struct lane *lane)
 {
-	const struct pt_window *window = &lane->window;
+	const u64 *end = lane->window.ips + lane->window.nr_ips;
 	u32 context = lane->context = lane->walker.context;
 
-	for (size_t i = lane->cursor.ip - window->ips; i < window->nr_ips; i++) {
-		const struct pt_target *target =
-			&engine->caches.targets[pt_target_slot(window->ips[i])];
-		u32 known =
-			-(u32)((target->address == window->ips[i]) & (target->context == context));
+#pragma GCC unroll 4
+	for (const u64 *ip = lane->cursor.ip; ip < end; ip++) {
+		const struct pt_target *target = &engine->caches.targets[pt_target_slot(*ip)];
 
-		*target_of(&window->ips[i]) =
-			UNKNOWN_TARGET ^ ((target->block ^ UNKNOWN_TARGET) & known);
+		if (likely(target->address == *ip) && likely(target->context == context))
+			*target_of(ip) = target->block;
+		else
+			*target_of(ip) = UNKNOWN_TARGET;
 	}
 }
 
@@ -136,7 +136,7 @@ static __always_inline void aim(const struct pt_memo *memo, struct lane *lane, c
 
 static void widen(struct pt_entry *previous, const struct pt_entry *entry)
 {
-	if (previous && previous->reach < 8 * PT_STEP_TNTS &&
+	if (previous && entry && entry->hits >= HOT_HITS && previous->reach < 8 * PT_STEP_TNTS &&
 	    8 * entry->tokens == previous->reach && !entry->ips)
 		previous->reach += 8;
 }
@@ -174,6 +174,7 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 	u8 *token = lane->cursor.token + entry->tokens;
 	const u64 *ip = lane->cursor.ip + entry->ips;
 	u32 word = load32(token) ^ entry->change;
+	u32 slots __attribute__((vector_size((PT_STEP_SLOTS + 1) * sizeof(u32))));
 
 	if (journalled) {
 		word = journal_step(engine, lane, entry, &token, word);
@@ -183,16 +184,14 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 	}
 
 	/* One word more than the slots makes it a whole vector; that word lands above the top. */
-	memcpy(top, (const u8 *)entry + offsetof(struct pt_entry, slots),
-	       (PT_STEP_SLOTS + 1) * sizeof(u32));
+	memcpy(&slots, (const u8 *)entry + offsetof(struct pt_entry, slots), sizeof(slots));
+	memcpy(top, &slots, sizeof(slots));
 	w->stack.top = top += entry->pushes;
 	if (unlikely(pt_stack_near_edge(&w->stack, top))) {
 		pt_stack_recentre(&w->stack);
 		top = w->stack.top;
 	}
-	if (unlikely(!(++entry->hits % WIDEN_EVERY)))
-		widen(lane->previous, entry);
-	lane->previous = entry;
+	entry->hits++;
 	lane->cursor.ip = ip;
 	lane->cursor.token = token;
 	*token = word;
@@ -275,7 +274,6 @@ static bool advance(struct pt_engine *engine, struct lane *lane)
 			if (!refill(lane))
 				return false;
 		} else if (can_step(engine, lane, token)) {
-			lane->previous = NULL;
 			lane->journal.time = lane->cursor.time;
 			aim(&engine->memo, lane, w->stack.top, lane->cursor.ip,
 			    load32(lane->cursor.token), FIRST_REACH);
@@ -302,7 +300,7 @@ static __attribute__((noinline)) struct pt_entry *miss(struct pt_engine *engine,
 		lane->waited = !lane->waited;
 		if (lane->waited) {
 			pt_memo_prefetch(&engine->memo, lane->key);
-			__builtin_prefetch(pt_code_block(engine->code, *lane->walker.stack.top));
+			pt_code_prefetch(engine->code, *lane->walker.stack.top);
 			*ended = false;
 			return NULL;
 		}
@@ -361,30 +359,65 @@ static bool board(struct pt_engine *engine, struct lane *lane, struct queue *que
 	return false;
 }
 
+struct race {
+	struct queue queue;
+	struct lane *lanes[PT_LANES];
+	struct lane **end;
+};
+
+static __attribute__((noinline)) void change_chunk(struct pt_engine *engine, struct race *race,
+						   struct lane **lane, bool journalled)
+{
+	finish(engine, *lane);
+	if (!board(engine, *lane, &race->queue, journalled))
+		*lane = *--race->end;
+}
+
+/* The entries that the lanes are about to repeat, where those are at home. */
+static void peek(const struct pt_engine *engine, const struct race *race,
+		 struct pt_entry *entries[PT_LANES])
+{
+	for (struct lane *const *lane = race->lanes; lane < race->end; lane++) {
+		struct pt_entry *entry = (*lane)->entry;
+
+		entries[*lane - engine->lanes] =
+			pt_key_equal(entry->key, (*lane)->key) ? entry : NULL;
+	}
+}
+
+static __always_inline void take_turn(struct pt_engine *engine, struct race *race, bool journalled)
+{
+	for (struct lane **at = race->lanes; at < race->end; at++) {
+		struct lane *lane = *at;
+		struct pt_entry *entry = lane->entry;
+		bool ended;
+
+		if (pt_key_equal(entry->key, lane->key) || (entry = miss(engine, lane, &ended)))
+			repeat(engine, lane, entry, journalled);
+		else if (ended)
+			change_chunk(engine, race, at, journalled);
+	}
+}
+
 static __always_inline void race(struct pt_engine *engine, struct queue queue, bool journalled)
 {
-	struct lane *lanes[PT_LANES];
-	size_t nr = 0;
+	struct race race = { .queue = queue, .end = race.lanes };
 
-	while (nr < PT_LANES && board(engine, &engine->lanes[nr], &queue, journalled)) {
-		lanes[nr] = &engine->lanes[nr];
-		nr++;
-	}
-	while (nr) {
-		for (size_t i = 0; i < nr; i++) {
-			struct lane *lane = lanes[i];
-			struct pt_entry *entry = lane->entry;
-			bool ended;
+	for (struct lane *lane = engine->lanes;
+	     lane < engine->lanes + PT_LANES && board(engine, lane, &race.queue, journalled);
+	     lane++)
+		*race.end++ = lane;
+	while (race.end > race.lanes) {
+		struct pt_entry *before[PT_LANES] = { 0 }, *after[PT_LANES] = { 0 };
 
-			if (likely(pt_key_equal(entry->key, lane->key)) ||
-			    (entry = miss(engine, lane, &ended))) {
-				repeat(engine, lane, entry, journalled);
-			} else if (ended) {
-				finish(engine, lane);
-				if (!board(engine, lane, &queue, journalled))
-					lanes[i] = lanes[--nr];
-			}
+		for (int turn = 0; turn < WIDEN_EVERY; turn++) {
+			if (turn == WIDEN_EVERY - 1)
+				peek(engine, &race, before);
+			take_turn(engine, &race, journalled);
 		}
+		peek(engine, &race, after);
+		for (int i = 0; i < PT_LANES; i++)
+			widen(before[i], after[i]);
 	}
 }
 

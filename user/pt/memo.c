@@ -43,15 +43,27 @@ void pt_memo_free(struct pt_memo *memo)
 	pages_release(memo->counts, PT_MAX_EDGES * sizeof(u64));
 }
 
-static inline void harvest(const struct pt_memo *memo, struct pt_entry *entry)
+static void add_up_harvested(struct pt_memo *memo)
 {
-	const u32 *edges = memo->lists + entry->yield.list;
+	for (size_t i = 0; i < memo->nr_harvested; i++) {
+		const struct pt_harvested *step = &memo->harvested[i];
 
+		for (u32 edge = 0; edge < step->nr_edges; edge++)
+			memo->counts[memo->lists[step->list + edge]] += step->hits;
+	}
+	memo->nr_harvested = 0;
+}
+
+static inline void harvest(struct pt_memo *memo, struct pt_entry *entry)
+{
 	if (!memo->counts || !entry->hits)
 		return;
-	for (int i = 0; i < entry->yield.nr_edges; i++)
-		memo->counts[edges[i]] += entry->hits;
+	__builtin_prefetch(memo->lists + entry->yield.list);
+	memo->harvested[memo->nr_harvested++] =
+		(struct pt_harvested){ entry->yield.list, entry->yield.nr_edges, entry->hits };
 	entry->hits = 0;
+	if (memo->nr_harvested == ARRAY_SIZE(memo->harvested))
+		add_up_harvested(memo);
 }
 
 void pt_memo_count(struct pt_memo *memo, const u32 *edges, size_t nr)
@@ -64,6 +76,7 @@ void pt_memo_harvest(struct pt_memo *memo)
 {
 	for (u32 i = 0; memo->counts && i < memo->nr_entries; i++)
 		harvest(memo, &memo->entries[i]);
+	add_up_harvested(memo);
 }
 
 void pt_memo_clear(struct pt_memo *memo)

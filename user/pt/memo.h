@@ -44,6 +44,11 @@ struct pt_memo {
 	u32 *lists;
 	u32 lists_used;
 	u64 *counts; /* by edge, of the hits no longer in entries; NULL if not wanted */
+	/* Hits on their way there. In a batch, the waits for memory overlap. */
+	struct pt_harvested {
+		u32 list, nr_edges, hits;
+	} harvested[64];
+	size_t nr_harvested;
 };
 
 /* The memo grows as it fills, up to about @budget bytes. */
@@ -57,7 +62,7 @@ static inline u64 pt_key_hash(struct pt_key key)
 
 static inline bool pt_key_equal(struct pt_key a, struct pt_key b)
 {
-	return !((a.blocks ^ b.blocks) | (a.input ^ b.input));
+	return likely(a.blocks == b.blocks) && likely(a.input == b.input);
 }
 
 /* Where a key is most likely to be. */

@@ -114,6 +114,23 @@ static u32 connect(struct pt_walker *w, struct pt_block *block, bool taken, u32 
 	return listed ? walk_number_edge(w, &edge) : 0;
 }
 
+/* A block links to one target. Most others, return addresses above all, have one source. */
+static u32 indirect_edge(struct pt_walker *w, struct pt_block *block, u32 next)
+{
+	u64 *arrival = &pt_code_block(w->code, next)->arrival, known;
+	u64 source = block - w->code->blocks;
+	u32 edge;
+
+	if (pt_code_next(block, true) == next)
+		return block->edge[true];
+	known = __atomic_load_n(arrival, __ATOMIC_ACQUIRE);
+	if (known >> 32 == source)
+		return known;
+	edge = connect(w, block, true, next, true);
+	__atomic_store_n(arrival, source << 32 | edge, __ATOMIC_RELEASE);
+	return edge;
+}
+
 /* The block that a direct branch, or falling through, leads to the first time. */
 static __attribute__((noinline)) u32 discover(struct pt_walker *w, struct pt_block *block,
 					      bool taken, u32 *edge)
@@ -207,8 +224,7 @@ void walk_jump(struct pt_walker *w, struct pt_block *block, u32 next)
 	    !(pt_code_block(w->code, next)->traits & PT_BLOCK_KERNEL))
 		walk_estimate_time(w);
 	if (walk_lists(w, block->flags))
-		edge = pt_code_next(block, true) == next ? block->edge[true] :
-							   connect(w, block, true, next, true);
+		edge = indirect_edge(w, block, next);
 	walk_list_edge(w, edge, block->flags);
 	arrive(w, block, next);
 }

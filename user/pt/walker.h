@@ -78,8 +78,10 @@ enum pt_state {
 };
 
 struct pt_walker {
-	u64 instructions, branches;
+	/* Side by side, the compiler would add to these two in a vector, which is slower. */
+	u64 instructions;
 	struct pt_watch watch;
+	u64 branches;
 	u32 context; /* the space and the mode, in one word */
 	struct pt_flow *flow;
 	struct pt_caches *caches;
@@ -124,13 +126,13 @@ void pt_walker_start_scan(const struct pt_walker *w, struct pt_scanner *scanner,
 /* A place in a window. */
 struct pt_cursor {
 	u8 *token;
-	const u64 *ip;
 	const struct pt_time *time;
+	const u64 *ip;
 };
 
 static inline struct pt_cursor pt_window_cursor(struct pt_window *window)
 {
-	return (struct pt_cursor){ window->tokens, window->ips, window->times };
+	return (struct pt_cursor){ window->tokens, window->times, window->ips };
 }
 
 /*
