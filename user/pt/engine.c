@@ -14,6 +14,7 @@
 
 #define WIDEN_EVERY 64 /* turns */
 #define HOT_HITS 128
+#define USUAL_SLOTS 4
 
 struct lane {
 	struct pt_key key;	/* of its next step; no entry has it if that is not a plain one */
@@ -111,12 +112,11 @@ static void look_up_targets(const struct pt_engine *engine, struct lane *lane)
 
 /* Makes the key for @word, the next four tokens, without a branch that could be mispredicted. */
 static __always_inline void aim(const struct pt_memo *memo, struct lane *lane, const u32 *top,
-				const u64 *ip, u32 word, u32 reach)
+				u64 block, const u64 *ip, u32 word, u32 reach)
 {
 	/* The low bit of a token says that it is no TNT. */
 	u32 width = __builtin_ctz((word & 0x01010101) | 1U << reach);
 	u64 tnts = word & ((1U << width) - 1);
-	u64 block = top[0];
 	struct pt_key key = {
 		.blocks = block << 32 | (top[-1] & -(block & PT_BLOCK_RETURNS)),
 		.input = tnts << 32 | (*target_of(ip) & (u32)end_masks[word >> width & 0xff]),
@@ -174,7 +174,6 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 	u8 *token = lane->cursor.token + entry->tokens;
 	const u64 *ip = lane->cursor.ip + entry->ips;
 	u32 word = load32(token) ^ entry->change;
-	u32 slots __attribute__((vector_size((PT_STEP_SLOTS + 1) * sizeof(u32))));
 
 	if (journalled) {
 		word = journal_step(engine, lane, entry, &token, word);
@@ -183,9 +182,10 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 		w->branches += entry->yield.branches;
 	}
 
-	/* One word more than the slots makes it a whole vector; that word lands above the top. */
-	memcpy(&slots, (const u8 *)entry + offsetof(struct pt_entry, slots), sizeof(slots));
-	memcpy(top, &slots, sizeof(slots));
+	/* Words above the top do no harm. A longer store would often straddle cache lines. */
+	memcpy(top, entry->slots, USUAL_SLOTS * sizeof(u32));
+	if (unlikely(entry->pushes >= USUAL_SLOTS))
+		memcpy(top, entry->slots, sizeof(entry->slots));
 	w->stack.top = top += entry->pushes;
 	if (unlikely(pt_stack_near_edge(&w->stack, top))) {
 		pt_stack_recentre(&w->stack);
@@ -195,7 +195,7 @@ static __always_inline void repeat(struct pt_engine *engine, struct lane *lane,
 	lane->cursor.ip = ip;
 	lane->cursor.token = token;
 	*token = word;
-	aim(&engine->memo, lane, top, ip, word, entry->reach);
+	aim(&engine->memo, lane, top, entry->slots[entry->pushes], ip, word, entry->reach);
 }
 
 /* Lets the walker take the step, and memoises it if it can be repeated. */
@@ -275,7 +275,7 @@ static bool advance(struct pt_engine *engine, struct lane *lane)
 				return false;
 		} else if (can_step(engine, lane, token)) {
 			lane->journal.time = lane->cursor.time;
-			aim(&engine->memo, lane, w->stack.top, lane->cursor.ip,
+			aim(&engine->memo, lane, w->stack.top, *w->stack.top, lane->cursor.ip,
 			    load32(lane->cursor.token), FIRST_REACH);
 			return true;
 		} else {
