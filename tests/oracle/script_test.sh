@@ -70,6 +70,16 @@ matrix "$R/kernel.data" <<<'--itrace=c --show-kernel-path --show-text-poke-event
 matrix "$R/system-wide.data" <<<'--itrace=e --show-task-events --show-switch-events -F+misc'
 matrix "$R/tracepoint.data" <<<'--itrace=e -F trace:comm,tid,event,trace --header'
 
+# The frequency from before a span is shown with the first thing in it, which here is a PSB.
+span_opens_with_psb() {
+	local time
+
+	time=$(perf_script -i "$R/threads.data" --itrace=p --ns -F time,event |
+		awk '$2 == "psb:" { time = $1 } END { sub(/:/, "", time); print time }')
+	as_perf -i "$R/threads.data" --itrace=bp --ns --time "$time,"
+}
+check "--time from a PSB on" span_opens_with_psb
+
 # perf can seek past a later span, so the oracle is its whole output.
 several_spans() {
 	local times

@@ -388,6 +388,21 @@ static u16 lingering_flags(const struct planner *planner, const struct slice *sl
 	return last->flags & ~(PT_ANY_EDGE | PT_TRACE_END);
 }
 
+/* A frequency that is due comes after some kinds of event, and before the others. */
+static void offer_event(struct planner *planner, struct account *account, struct line *line,
+			enum pt_event_type type)
+{
+	bool leads = type == PT_EVENT_PSB || type == PT_EVENT_TRACE || type == PT_EVENT_IFLAG;
+	struct line frequency = *line;
+
+	if (!leads)
+		offer_frequency(planner, account, frequency);
+	if (line->style->name && type != PT_EVENT_CBR && !planner_skips(planner))
+		offer(planner, line, planner_trail(planner, line));
+	if (leads)
+		offer_frequency(planner, account, frequency);
+}
+
 void plan_event(struct planner *planner, const struct slice *slice)
 {
 	const struct pt_event *event = slice->event;
@@ -426,10 +441,6 @@ void plan_event(struct planner *planner, const struct slice *slice)
 		account->ratio = event->payload;
 	if (event->type == PT_EVENT_SAMPLE)
 		plan_sample(planner, account, &line);
-	else if (!line.style->name || !planner_in_time(planner, line.time))
-		return;
-	else if (event->type == PT_EVENT_CBR)
-		offer_frequency(planner, account, line);
-	else if (!planner_skips(planner))
-		offer(planner, &line, planner_trail(planner, &line));
+	else if (planner_in_time(planner, line.time))
+		offer_event(planner, account, &line, event->type);
 }

@@ -150,8 +150,10 @@ static void announce(struct listing *listing, u64 address)
 {
 	struct place place = place_of(spot_at(listing->line->view, address).at);
 	struct buffer *text = listing->printer->text;
+	const struct symbol *last = listing->symbol;
 
-	if (!place.symbol || place.symbol == listing->symbol)
+	/* perf compares offsets, even where the last symbol was another file's. */
+	if (!place.symbol || (last && place.address >= last->start && place.address < last->end))
 		return;
 	listing->symbol = place.symbol;
 	text_char(text, '\t');
