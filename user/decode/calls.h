@@ -49,7 +49,7 @@ struct frame {
 	u32 function;
 	u32 flags;  /* enum frame_flag */
 	u32 edge;   /* that made the call, if the site is known */
-	u64 unused; /* makes it a cache line long */
+	u64 unused; /* makes the size a power of two */
 };
 
 /* A thread has one for each coroutine. */
