@@ -91,6 +91,10 @@ static int render(struct sink *sink, struct batch *batch, int thread, struct err
 				return no_memory(err);
 		} else if (item->type == ITEM_ERROR) {
 			error_line(&plan->text, script->styles.recording, item->slice);
+		} else if (plan->lines.at[item->first].quoted) {
+			if (!render_quoted(&script->renderers[thread], &plan->text,
+					   &plan->lines.at[item->first], batch->edges))
+				return no_memory(err);
 		} else {
 			const struct line *line = &plan->lines.at[item->first];
 

@@ -328,7 +328,7 @@ static void print_ip_source(struct printer *printer, const struct line *line)
 	}
 }
 
-static void print_ipc(struct buffer *text, const struct line *line)
+void print_ipc(struct buffer *text, const struct line *line)
 {
 	u32 hundredths;
 

@@ -34,7 +34,12 @@ struct line {
 	u32 indent, pad;	   /* spaces around the name in a call trace */
 	u32 chain, chain_size;	   /* in printer.chains */
 	u32 branches, nr_branches; /* in printer.branches */
-	u16 flags;		   /* enum pt_flag */
+	/* If @quoted, the body is line @nth of this edge's fragment, and the addresses are not set.
+	 */
+	u32 edge;
+	u16 nth;
+	bool quoted;
+	u16 flags; /* enum pt_flag */
 	u8 bits;
 };
 
@@ -78,6 +83,7 @@ void print_address(struct printer *printer, struct spot spot, size_t width);
 void print_symbol(struct printer *printer, const struct place *place, bool offset);
 void print_dso(struct printer *printer, const struct place *place);
 void print_call_name(struct printer *printer, const struct line *line);
+void print_ipc(struct buffer *text, const struct line *line);
 /* The function that a call enters or a return leaves, or NULL. */
 const char *call_name(const struct line *line);
 

@@ -22,22 +22,45 @@ static bool indents(const struct planner *planner)
 	return planner->styles->made[MADE_BRANCH].fields & FIELD_CALLINDENT;
 }
 
+/* Whether a line's body follows from its edge, but for its indent and IPC. */
+static bool allows_fragments(const struct planner *planner)
+{
+	const struct style *made = planner->styles->made;
+	const struct style *lines = &made[planner->instructions ? MADE_INSTRUCTION : MADE_BRANCH];
+
+	if (planner->instructions && (indents(planner) || planner->options->itrace.skip ||
+				      lines->chain || lines->last_branches))
+		return false;
+	return lines->fields && !(lines->fields & FIELD_SRCCODE) &&
+	       !planner->options->selection.addresses.nr;
+}
+
 static bool allows_runs(const struct planner *planner)
 {
 	const struct script_options *options = planner->options;
-	const struct style *made = planner->styles->made;
-	const struct style *lines = &made[planner->instructions ? MADE_INSTRUCTION : MADE_BRANCH];
 
 	if (planner->counts_cycles)
 		return false;
 	if (!planner->instructions && !planner->branch_mask)
 		return true;
-	if (planner->instructions &&
-	    (indents(planner) || options->itrace.skip || lines->chain || lines->last_branches))
+	return allows_fragments(planner) && !options->deltatime && !options->graph_functions.nr &&
+	       !options->switch_on && !options->switch_off && !options->max_events;
+}
+
+static bool allows_quotes(const struct planner *planner)
+{
+	const struct script_options *options = planner->options;
+	const struct style *made = planner->styles->made;
+	u32 fields = planner->branch_mask ? made[MADE_BRANCH].fields : 0;
+
+	/* These would follow a branch's IPC. */
+	if (fields & FIELD_IPC && fields & (FIELD_SRCLINE | FIELDS_INSTRUCTION))
 		return false;
-	return lines->fields && !(lines->fields & FIELD_SRCCODE) && !options->deltatime &&
-	       !options->graph_functions.nr && !options->switch_on && !options->switch_off &&
-	       !options->max_events && !options->selection.addresses.nr;
+	if (planner->instructions && (made[MADE_CYCLES].name || options->graph_functions.nr ||
+				      selection_has_code(&options->selection)))
+		return false;
+	return allows_fragments(planner) &&
+	       planner->instructions == lists_instructions(planner->styles);
 }
 
 static bool records_samples(const struct styles *styles, const struct event *event)
@@ -115,6 +138,7 @@ int planner_new(const struct styles *styles, struct planner **result, struct err
 	planner->shows_endings = styles->made[MADE_BRANCH].fields & FIELDS_INSTRUCTION &&
 				 planner->branch_mask & (PT_BRANCH | PT_TRACE_BEGIN);
 	planner->runs = allows_runs(planner);
+	planner->quotes = allows_quotes(planner);
 	planner->switched_off = options->switch_on;
 	for (size_t i = styles->recorded.nr; options->itrace.pebs && i--;) {
 		if (styles->recorded.at[i].attr.aux_output)
@@ -179,18 +203,22 @@ static void make_label(struct planner *planner, const struct slice *slice, u32 n
 		label->name_size = call_name_size(planner, &line);
 }
 
-/* Where the name on a line of a call trace ends, or 0 if there is none. */
-static u32 name_end(struct planner *planner, const struct slice *slice, const struct level *level)
+u32 planner_name_size(struct planner *planner, const struct slice *slice, u32 number)
 {
-	u32 number = slice->flow->edges.at[level->position], size;
-
 	if (!array_cover(&planner->labels, number)) {
 		planner->failed = true;
 		return 0;
 	}
 	if (unlikely(!planner->labels.at[number].known))
 		make_label(planner, slice, number);
-	size = planner->labels.at[number].name_size;
+	return planner->labels.at[number].name_size;
+}
+
+/* Where the name on a line of a call trace ends, or 0 if there is none. */
+static u32 name_end(struct planner *planner, const struct slice *slice, const struct level *level)
+{
+	u32 size = planner_name_size(planner, slice, slice->flow->edges.at[level->position]);
+
 	return call_indent(level->depth, size) + size;
 }
 

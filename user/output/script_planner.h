@@ -44,7 +44,8 @@ struct planner {
 	bool follows;	   /* the threads' trails */
 	bool counts_cycles;
 	bool shows_endings;
-	bool runs; /* the options let whole slices go to the fragment cache */
+	bool runs;   /* the options let whole slices go to the fragment cache */
+	bool quotes; /* or at least single lines */
 	const struct style *switch_on, *switch_off;
 	const struct style *pebs; /* the first event that writes into the trace, if asked for */
 
@@ -91,6 +92,8 @@ bool planner_visit(struct planner *planner, struct location at, bool for_line);
 bool planner_count(struct planner *planner);
 
 u32 call_name_size(struct planner *planner, const struct line *line);
+/* The same for an edge, remembered; 0 if its line is not selected. */
+u32 planner_name_size(struct planner *planner, const struct slice *slice, u32 number);
 
 /* Only then does perf know that a stream has breaks. */
 static inline bool joins_snapshots(const struct recording *recording)

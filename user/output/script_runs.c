@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "output/script_runs.h"
 
+#include "pt/hot.h"
+
 #define NANOSECOND_WINDOW 100000000
 
 /* The state of a run, which the compiler keeps in registers. */
@@ -41,6 +43,13 @@ static void print_run_head(const struct styles *styles, struct head *head,
 		head->digits_at -= nanoseconds ? 10 : 8;
 }
 
+/* The eight bytes of a head that vary. @time is counted from the head's first. */
+static __always_inline u64 time_digits(u64 time, bool nanoseconds)
+{
+	return nanoseconds ? eight_digits(time) :
+			     eight_digits((u32)time / 1000) >> 16 | (u64)(':' | ' ' << 8) << 48;
+}
+
 /*
  * Gives the edges from position @begin on the digits of their times, for as long as the head stays
  * the same, and returns where that ends. How many lines share a time is hard to predict, so each
@@ -62,9 +71,7 @@ static __always_inline u32 stamp(const struct head *head, struct time_conv clock
 			end = position;
 			break;
 		}
-		digits[position - begin] = nanoseconds ? eight_digits(time) :
-							 eight_digits((u32)time / 1000) >> 16 |
-								 (u64)(':' | ' ' << 8) << 48;
+		digits[position - begin] = time_digits(time, nanoseconds);
 	}
 	for (u32 i = 0; i < end - begin; i++) {
 		u64 own = digits[i];
@@ -187,10 +194,8 @@ static __always_inline bool put_calls(struct run *run, const u64 *digits, u32 be
 }
 
 static bool choose_head(const struct styles *styles, struct head *head, const struct slice *slice,
-			const struct time_conv *clock, u64 tsc)
+			u64 tsc, u64 time)
 {
-	u64 time = tsc_to_time(clock, tsc);
-
 	if (head->task != slice->task || head->stream != slice->stream ||
 	    tsc - head->first_tsc >= head->tsc_span ||
 	    time - head->first_time >=
@@ -199,10 +204,8 @@ static bool choose_head(const struct styles *styles, struct head *head, const st
 	return !head->text.failed;
 }
 
-/* Static, since clang gives a function with clones no symbol that other files can call. */
-__attribute__((target_clones("arch=x86-64-v3", "default"))) static bool
-render_edges(struct renderer *renderer, struct plan *plan, const struct item *item,
-	     const struct pt_edge *edges)
+PT_HOT static bool render_edges(struct renderer *renderer, struct plan *plan,
+				const struct item *item, const struct pt_edge *edges)
 {
 	const struct styles *styles = renderer->fragments.styles;
 	const struct slice *slice = item->slice;
@@ -233,7 +236,7 @@ render_edges(struct renderer *renderer, struct plan *plan, const struct item *it
 
 		while (mark[1].edge <= begin)
 			mark++;
-		if (!choose_head(styles, head, slice, &clock, mark->tsc))
+		if (!choose_head(styles, head, slice, mark->tsc, tsc_to_time(&clock, mark->tsc)))
 			return false;
 		run.head = head->text.chars;
 		run.head_size = head->text.nr;
@@ -249,6 +252,47 @@ render_edges(struct renderer *renderer, struct plan *plan, const struct item *it
 	}
 	run.text->nr = run.out - run.text->chars;
 	return ok;
+}
+
+bool render_quoted(struct renderer *renderer, struct buffer *text, const struct line *line,
+		   const struct pt_edge *edges)
+{
+	const struct styles *styles = renderer->fragments.styles;
+	const struct slice *slice = line->slice;
+	struct head *head = &renderer->heads[slice->stream->index % CACHED_HEADS];
+	u64 digits;
+	size_t size;
+	const char *at = fragment_get(&renderer->fragments.cache, slice, slice->view->space.id,
+				      edges, line->edge, &size);
+
+	if (!at || !choose_head(styles, head, slice, line->tsc, line->time))
+		return false;
+	buffer_add(text, head->text.chars, head->text.nr);
+	digits = time_digits(line->time - head->first_time, styles->options->nanoseconds);
+	if (line->style->fields & FIELD_TIME && !text->failed)
+		memcpy(text->chars + text->nr - head->text.nr + head->digits_at, &digits,
+		       sizeof(digits));
+
+	if (renderer->fragments.form == FRAGMENT_LINES) {
+		for (u32 nth = line->nth; nth; nth--)
+			at += sizeof(u32) + load32(at);
+		size = load32(at);
+		at += sizeof(u32);
+	} else if (renderer->fragments.form == FRAGMENT_CALL) {
+		u32 before = load32(at), name = load32(at + sizeof(u32));
+
+		at += 2 * sizeof(u32);
+		buffer_add(text, at, before);
+		text_spaces(text, line->indent);
+		buffer_add(text, at + before, name);
+		text_spaces(text, line->pad);
+		at += before + name;
+		size -= 2 * sizeof(u32) + before + name;
+	}
+	buffer_add(text, at, size - 1);
+	print_ipc(text, line);
+	text_char(text, '\n');
+	return true;
 }
 
 void renderer_free(struct renderer *renderer)

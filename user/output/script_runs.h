@@ -28,6 +28,9 @@ struct renderer {
 /* Adds the lines of an ITEM_EDGES or ITEM_CALLS to the plan's text. False when memory is out. */
 bool render_run(struct renderer *renderer, struct plan *plan, const struct item *item,
 		const struct pt_edge *edges);
+/* The same for one line that is quoted. */
+bool render_quoted(struct renderer *renderer, struct buffer *text, const struct line *line,
+		   const struct pt_edge *edges);
 void renderer_free(struct renderer *renderer);
 
 #endif

@@ -94,7 +94,8 @@ u32 call_name_size(struct planner *planner, const struct line *line)
 
 static void set_indent(struct planner *planner, struct line *line, const struct trail *trail)
 {
-	u32 size = call_name_size(planner, line);
+	u32 size = line->quoted ? planner_name_size(planner, line->slice, line->edge) :
+				  call_name_size(planner, line);
 
 	if (size && trail)
 		line->indent = INDENT_STEP * (trail->depth + !!(line->flags & PT_RETURN));
@@ -201,12 +202,15 @@ static void offer(struct planner *planner, struct line *line, const struct trail
  * A frequency from before a --time span, or from among the events that are skipped, still holds
  * afterwards. It is shown at the next thing that happens, a few events before skipping ends.
  */
-static void offer_frequency(struct planner *planner, struct account *account, struct line line)
+static void offer_frequency(struct planner *planner, struct account *account, const struct line *at)
 {
-	line.style = &planner->styles->made[MADE_CBR];
-	if (account->ratio == account->shown_ratio || !line.style->name ||
+	struct line line;
+
+	if (account->ratio == account->shown_ratio || !planner->styles->made[MADE_CBR].name ||
 	    planner->skipped + 4 < planner->options->itrace.skip)
 		return;
+	line = *at;
+	line.style = &planner->styles->made[MADE_CBR];
 	line.payload = account->shown_ratio = account->ratio;
 	line.period = 1;
 	if (!line.ip.address)
@@ -227,7 +231,7 @@ static void offer_instruction(struct planner *planner, struct account *account, 
 {
 	struct line cycles = line;
 
-	offer_frequency(planner, account, line);
+	offer_frequency(planner, account, &line);
 	if (line.style->name && planner_skips(planner)) {
 		account->skipped += planner->options->itrace.quick ? 0 : line.period;
 	} else if (line.style->name) {
@@ -253,42 +257,85 @@ static struct account *account_of(struct planner *planner, const struct slice *s
 	return NULL;
 }
 
-static void plan_edge(struct planner *planner, struct account *account, struct line line,
+/* Lines are planned in place, so what one has been given must not stay for the next. */
+static void offer_in_place(struct planner *planner, struct account *account, struct line *line,
+			   const struct trail *trail, u64 instructions)
+{
+	u64 time = line->time;
+
+	add_effort(planner, account, line, instructions);
+	offer(planner, line, trail);
+	line->time = time;
+	line->view = line->slice->view;
+	line->ipc_instructions = line->ipc_cycles = 0;
+	line->indent = line->pad = line->chain_size = line->nr_branches = line->ending.size = 0;
+}
+
+static void plan_instruction(struct planner *planner, struct account *account, struct line *line,
+			     const struct trail *trail, u32 nth, u64 instructions)
+{
+	if (line->quoted) {
+		line->style = &planner->styles->made[MADE_INSTRUCTION];
+		line->nth = nth;
+		offer_in_place(planner, account, line, trail, instructions);
+	} else {
+		line_set_instruction(line, planner->styles, &planner->edges[line->edge], nth);
+		offer_instruction(planner, account, *line, trail, instructions);
+	}
+}
+
+static void plan_branch(struct planner *planner, struct account *account, struct line *line,
+			struct trail *trail, u32 position)
+{
+	const struct pt_edge *edge = &planner->edges[line->edge];
+	bool wanted = edge->flags & planner->branch_mask;
+
+	if (line->quoted) {
+		line->style = &planner->styles->made[MADE_BRANCH];
+		line->ip.at = edge->from;
+		line->addr.at = edge->to;
+		line->flags = edge->flags & ~PT_ANY_EDGE;
+		line->nth = planner->instructions ? edge->instructions : 0;
+	} else if (wanted || owes_frequency(planner, line->slice)) {
+		line_set_branch(line, planner->styles, edge);
+		offer_frequency(planner, account, line);
+	}
+	if (trail && !trail_follow(&planner->trails, trail, planner->edges, line->slice, position,
+				   position + 1, NULL))
+		planner->failed = true;
+	if (wanted && !planner_skips(planner)) {
+		if (edge->flags & PT_TRACE_BEGIN)
+			line->ending = account->ending;
+		offer_in_place(planner, account, line, trail, account->instructions);
+	}
+}
+
+static void plan_edge(struct planner *planner, struct account *account, struct line *line,
 		      struct trail *trail, u32 position)
 {
-	const struct pt_edge *edge = &planner->edges[line.slice->flow->edges.at[position]];
-	bool selected = planner_in_time(planner, line.time);
+	const struct pt_edge *edge = &planner->edges[line->slice->flow->edges.at[position]];
+	bool selected = planner_in_time(planner, line->time);
 	u32 listed = selected && planner->instructions ? edge->instructions : 0;
 	u32 leading = listed - (listed && edge->size);
 
-	for (u32 nth = 0; nth < leading; nth++) {
-		line_set_instruction(&line, planner->styles, edge, nth);
-		offer_instruction(planner, account, line, trail, account->instructions + nth + 1);
-	}
+	line->edge = edge - planner->edges;
+	line->quoted =
+		planner->quotes && !account->ending.size &&
+		(account->ratio == account->shown_ratio || !planner->styles->made[MADE_CBR].name);
+	for (u32 nth = 0; nth < leading; nth++)
+		plan_instruction(planner, account, line, trail, nth,
+				 account->instructions + nth + 1);
 	account->instructions += edge->instructions;
 	if (planner->counts_cycles && !account->reached)
-		tally_edge(&account->tally, line.slice, position, edge, planner->instructions);
-	if (leading < listed) {
-		line_set_instruction(&line, planner->styles, edge, leading);
-		offer_instruction(planner, account, line, trail, account->instructions);
-	}
-	if (selected && edge->flags & PT_BRANCH) {
-		line_set_branch(&line, planner->styles, edge);
-		offer_frequency(planner, account, line);
-		if (trail && !trail_follow(&planner->trails, trail, planner->edges, line.slice,
-					   position, position + 1, NULL))
-			planner->failed = true;
-		if (edge->flags & planner->branch_mask && !planner_skips(planner)) {
-			if (edge->flags & PT_TRACE_BEGIN)
-				line.ending = account->ending;
-			add_effort(planner, account, &line, account->instructions);
-			offer(planner, &line, trail);
-		}
-	}
+		tally_edge(&account->tally, line->slice, position, edge, planner->instructions);
+	if (leading < listed)
+		plan_instruction(planner, account, line, trail, leading, account->instructions);
+	if (selected && edge->flags & PT_BRANCH)
+		plan_branch(planner, account, line, trail, position);
 	account->ending.size = 0;
 	if (planner->shows_endings && edge->flags & PT_TRACE_END && edge->size)
-		account->ending = instruction_at(line.view, spot_of(line.view, edge->from).address,
-						 edge->bits);
+		account->ending = instruction_at(
+			line->view, spot_of(line->view, edge->from).address, edge->bits);
 	account->tally.fresh = account->reached = false;
 }
 
@@ -304,7 +351,7 @@ void plan_edges(struct planner *planner, const struct slice *slice)
 			mark++;
 		line.tsc = mark->tsc;
 		line.time = trace_time(planner->recording, mark->tsc);
-		plan_edge(planner, account, line, trail, position);
+		plan_edge(planner, account, &line, trail, position);
 	}
 }
 
@@ -396,11 +443,11 @@ static void offer_event(struct planner *planner, struct account *account, struct
 	struct line frequency = *line;
 
 	if (!leads)
-		offer_frequency(planner, account, frequency);
+		offer_frequency(planner, account, &frequency);
 	if (line->style->name && type != PT_EVENT_CBR && !planner_skips(planner))
 		offer(planner, line, planner_trail(planner, line));
 	if (leads)
-		offer_frequency(planner, account, frequency);
+		offer_frequency(planner, account, &frequency);
 }
 
 void plan_event(struct planner *planner, const struct slice *slice)
