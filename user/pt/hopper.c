@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: MIT
 /*
  * A hop's tokens are the one that opens it, its TNTs, and the one that closes it and opens the
- * next. A long hop is taken in open pieces, each from where the last one ended. The walker says
- * what a hop does, and that it leaves no more state behind than its closing token implies.
+ * next. A long hop is taken in open pieces, each from where the last one ended. What a hop
+ * does is learnt from the walker.
  */
 #include "pt/hopper.h"
 
 #include <emmintrin.h>
 
 #include "pt/hot.h"
+#include "pt/lesson.h"
 #include "pt/route.h"
-#include "pt/walker.h"
 
 #define HOP_TNTS 6
 #define PIECE_TNTS 3
@@ -52,19 +52,8 @@ struct pt_hopper {
 	ARRAY(u8) first; /* for each of those, 1 if it had no hits before */
 	ARRAY(struct repeat) repeats;
 
-	struct pt_code *code;
-	struct pt_chunk lesson; /* the walker's */
-	const struct pt_chunk *chunk;
-	struct pt_walker walker;
-	struct pt_caches caches;
+	struct pt_lesson lesson;
 };
-
-static const struct space *lesson_space(const struct pt_chunk *lesson, u64 tsc, u64 *until)
-{
-	const struct pt_chunk *chunk = container_of(lesson, struct pt_hopper, lesson)->chunk;
-
-	return chunk->space_at(chunk, tsc, until);
-}
 
 struct pt_hopper *pt_hopper_new(struct pt_code *code, size_t budget, struct pt_collector *collector)
 {
@@ -72,9 +61,8 @@ struct pt_hopper *pt_hopper_new(struct pt_code *code, size_t budget, struct pt_c
 
 	if (!hopper)
 		return NULL;
-	hopper->code = code;
+	hopper->lesson.code = code;
 	hopper->collector = collector;
-	hopper->lesson.space_at = lesson_space;
 	if (!pt_hop_memo_init(&hopper->memo, budget))
 		return hopper;
 	pt_hopper_free(hopper);
@@ -87,7 +75,7 @@ void pt_hopper_free(struct pt_hopper *hopper)
 		return;
 	pt_hop_memo_free(&hopper->memo);
 	pt_route_free(&hopper->route);
-	pt_flow_free(&hopper->lesson.flow);
+	pt_flow_free(&hopper->lesson.own.flow);
 	free(hopper->taken.at);
 	free(hopper->first.at);
 	free(hopper->repeats.at);
@@ -104,71 +92,26 @@ void pt_hopper_flush(struct pt_hopper *hopper)
 void pt_hopper_forget(struct pt_hopper *hopper)
 {
 	pt_hop_memo_clear(&hopper->memo);
-	memset(hopper->caches.targets, 0, sizeof(hopper->caches.targets));
-}
-
-static void teach(struct pt_walker *w, u8 token, u64 ip)
-{
-	pt_walker_take(w, &(struct pt_cursor){ .token = &token, .ip = &ip });
-}
-
-/* Leaves the walker as the token that opens a hop does. */
-static void open_hop(struct pt_hopper *hopper, u8 opener, u64 ip)
-{
-	struct pt_walker *w = &hopper->walker;
-
-	pt_walker_start(w, hopper->code, &hopper->caches, &hopper->lesson);
-	w->next_mode = opener >> 5;
-	if ((opener & PT_TOKEN_TYPE) != PT_TOKEN_PGD)
-		teach(w, PT_TOKEN_WHOLE(PT_TOKEN_PGE), ip);
-	if ((opener & PT_TOKEN_TYPE) == PT_TOKEN_FUP)
-		teach(w, PT_TOKEN_WHOLE(PT_TOKEN_FUP), ip);
-	w->flow->edges.nr = 0;
-}
-
-/* Is the walker as open_hop() would leave it? */
-static bool is_opened_by(const struct pt_walker *w, u8 token, u64 ip)
-{
-	switch (token & PT_TOKEN_TYPE) {
-	case PT_TOKEN_PGD:
-		return w->state == PT_OFF;
-	case PT_TOKEN_FUP:
-		return w->state == PT_INTERRUPTED && w->address == ip;
-	case PT_TOKEN_END:
-		return !w->nr_held;
-	default:
-		return pt_walker_plain(w) && pt_walker_address(w) == ip;
-	}
+	memset(hopper->lesson.caches.targets, 0, sizeof(hopper->lesson.caches.targets));
 }
 
 static u32 learn(struct pt_hopper *hopper, struct pt_hop_key key)
 {
-	const struct pt_flow *flow = &hopper->lesson.flow;
-	struct pt_walker *w = &hopper->walker;
-	u8 token = key.tokens;
+	struct pt_lesson *lesson = &hopper->lesson;
+	const struct pt_flow *flow = &lesson->own.flow;
 	const u32 *counters;
 
 	if (key.tokens == LONG_HOP)
 		return pt_hop_memo_add(&hopper->memo, key, 0, NULL, 0);
-	open_hop(hopper, token, key.ips[0]);
-	for (u64 rest = key.tokens >> 8; rest; rest >>= 8) {
-		token = rest;
-		if (token != PT_TOKEN_END)
-			teach(w, token, key.ips[1]);
-	}
-	if (!pt_hop_is_closed(key.tokens)) {
-		token = PT_TOKEN_TIP;
-		key.ips[1] = pt_walker_address(w);
-	}
-	if (flow->events.nr || hopper->lesson.failed || w->instructions > UINT32_MAX ||
-	    !is_opened_by(w, token, key.ips[1]))
+	if (!pt_lesson_take(lesson, &key) || lesson->walker.instructions > UINT32_MAX)
 		return 0;
 	counters = hopper->collector->counters(hopper->collector);
 	if (!counters)
 		return 0;
 	for (size_t i = 0; i < flow->edges.nr; i++)
 		flow->edges.at[i] = counters[flow->edges.at[i]];
-	return pt_hop_memo_add(&hopper->memo, key, w->instructions, flow->edges.at, flow->edges.nr);
+	return pt_hop_memo_add(&hopper->memo, key, lesson->walker.instructions, flow->edges.at,
+			       flow->edges.nr);
 }
 
 static __attribute__((noinline)) u32 miss(struct pt_hopper *hopper, const u64 ips[2], u64 tokens)
@@ -442,10 +385,10 @@ bool pt_hopper_run(struct pt_hopper *hopper, const struct pt_chunk *chunk)
 {
 	struct pt_route *route = &hopper->route;
 
-	if (chunk->size > MAX_CHUNK || !pt_route_read(route, hopper->code->rules, chunk) ||
+	if (chunk->size > MAX_CHUNK || !pt_route_read(route, hopper->lesson.code->rules, chunk) ||
 	    !make_room(hopper))
 		return false;
-	hopper->chunk = chunk;
+	hopper->lesson.chunk = chunk;
 	hopper->opener_bits = pt_mode_of_bits(route->bits) << 5;
 	if (hopper->unharvested > MAX_UNHARVESTED)
 		pt_hopper_flush(hopper);
