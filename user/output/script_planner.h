@@ -72,6 +72,7 @@ void plan_edges(struct planner *planner, const struct slice *slice);
 /* Whether the first line of the slice has to be a frequency that was held back. */
 bool owes_frequency(const struct planner *planner, const struct slice *slice);
 void plan_event(struct planner *planner, const struct slice *slice);
+void plan_error(struct planner *planner, const struct slice *slice);
 void plan_record(struct planner *planner, const struct slice *slice);
 void plan_pebs(struct planner *planner, const struct slice *slice);
 
