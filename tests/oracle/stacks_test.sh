@@ -146,6 +146,12 @@ after_gaps() {
 	done
 }
 
+# counted_once NAME OPTION...
+counted_once() {
+	show "$1" report "${@:2}" >shown
+	grep "^# $(($(counted "$1" gaps "${@:2}") + $(counted "$1" errors "${@:2}"))) gaps\? or" shown
+}
+
 # gaps_in SPAN EXPECTED: every format counts so many gaps there.
 gaps_in() {
 	local options=(-i "$(recording gaps)" --time "$1")
@@ -220,6 +226,7 @@ for name in timed timeless kernel deep threads system-wide filter i386 pipe gaps
 	check "every instruction of '$name' is counted once" whole "$name"
 done
 check "stacks after lost data" after_gaps gaps
+check "a loss counts once without times, too" counted_once gaps --itrace=Z
 check "--time counts the gaps that meet its span, and no others" gaps_in_spans
 check "stacks after overflows" after_gaps overflow
 check "a call cut by a gap is no whole call" cut_calls_are_left_out

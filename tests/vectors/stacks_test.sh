@@ -20,6 +20,10 @@ accounts() {
 		equal "$instructions" "$(awk '/^ / { n += $2 } END { print n }' profile)"
 		awk -v all="$instructions" '/^ / && ($2 > $3 || $3 > all) { print; exit 1 }' profile
 	done
+	# With samples to take, every call goes the long way through the model.
+	decode report --samples 1 | grep -v '^	' >expected
+	decode report >profile
+	same expected profile
 	decode latency | awk '/^ / && $1 && ($4 > $5 || $5 > $6 || $6 > $3) { print; exit 1 }'
 	decode flamegraph | xmllint --noout -
 	decode perfetto | protoc --decode_raw >timeline

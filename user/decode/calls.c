@@ -236,11 +236,12 @@ static void pass_break(struct calls *calls, struct source_state *source, const s
 	bool lost = forget_calls(calls, known_thread(calls, source, slice->task));
 
 	/* A loss that was reported has been counted. A little trace may follow the report. */
-	if (source->seen && !source->broken && !source->reported) {
+	if (source->seen && !source->broken && source->reports <= 0) {
 		lost |= mark(calls, source, slice);
 		calls->gaps += lost;
 	}
-	source->reported &= source->stretch == slice->stretch;
+	source->reports -= source->seen && source->stretch != slice->stretch &&
+			   (source->reports > 0 || !source->broken);
 	source->tracing = source->broken = false;
 }
 
@@ -343,8 +344,10 @@ static void take_error(struct calls *calls, struct source_state *source, const s
 		source->broken = true;
 	}
 	source->tracing = false;
-	source->reported |= error == PT_ERROR_LOST;
 	lost |= mark(calls, source, slice) || slice->reach == REACH_INTO;
+	/* Without times, the report can come after the break. */
+	if (error == PT_ERROR_LOST && source->reports++ < 0)
+		return;
 	calls->gaps += lost && slice->reach != REACH_NONE;
 }
 

@@ -85,9 +85,9 @@ struct source_state {
 	const struct task *last, *visitor;
 	u64 time;
 	u32 stretch;
+	s32 reports; /* of lost data, less the breaks that they explain */
 	bool seen, tracing;
-	bool broken;   /* trace is being lost */
-	bool reported; /* the loss that ends this stretch has been counted */
+	bool broken; /* trace is being lost */
 };
 
 struct calls;
