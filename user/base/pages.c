@@ -3,13 +3,15 @@
 
 #include <sys/mman.h>
 
+#define PAGE 4096
 #define HUGE_PAGE (2UL << 20)
 
 /* A small job stays in the small pages at the start, and never pays for clearing a huge one. */
 #define SMALL_START (512UL << 10)
 
-void *pages_reserve(size_t size)
+void *pages_reserve(size_t wanted)
 {
+	size_t size = roundup(wanted, PAGE);
 	u8 *map = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
 		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	size_t small = size > 4 * HUGE_PAGE ? SMALL_START : 0;

@@ -15,7 +15,7 @@ struct ptcap_decoder {
 	struct pt_code code;
 	struct pt_engine *engine; /* NULL while there are no caches */
 	struct pt_hopper *hopper; /* for counts; it leaves the engine what it cannot do */
-	u32 retired;		  /* blocks of code that has changed */
+	u32 retired;		  /* blocks of code that has changed, and links to them */
 	bool stale;		  /* the two may still know some of those */
 	u32 refusals;		  /* by the hopper, in a row */
 	u32 rest;		  /* chunks until it is asked again */

@@ -226,8 +226,10 @@ u32 pt_code_forget(struct pt_code *code, const struct region *region, u64 first,
 	}
 	for (struct pt_block *block = code->blocks; retired && block < end; block++) {
 		for (int taken = 0; taken < 2; taken++) {
-			if (pt_code_block(code, block->next[taken])->mode == PT_MODES)
+			if (pt_code_block(code, block->next[taken])->mode == PT_MODES) {
 				block->next[taken] = 0;
+				retired++;
+			}
 		}
 	}
 	return retired;

@@ -62,8 +62,8 @@ bool pt_code_link(struct pt_code *code, struct pt_block *block, bool taken, u32 
 		  const struct pt_edge *edge);
 
 /*
- * The code of @region from offset @first to @last has changed: retires its blocks, and returns how
- * many. Nothing else may use @code meanwhile. Their memory is not reused.
+ * The code of @region from offset @first to @last has changed: retires its blocks and the links
+ * to them, and returns how many. Nothing else may use @code meanwhile. Their memory is not reused.
  */
 u32 pt_code_forget(struct pt_code *code, const struct region *region, u64 first, u64 last);
 
