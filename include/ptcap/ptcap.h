@@ -112,7 +112,7 @@ struct ptcap_decoder_options {
 	/* The address filters, for CPUs that do not say where the flow leaves them. */
 	struct ptcap_range filters[4];
 	unsigned int family, model, stepping; /* of the CPU that traced; by default this one */
-	size_t cache_size;		      /* for the paths that it has met; by default 64 MiB */
+	size_t cache_size; /* for the paths that it has met; by default 128 MiB */
 };
 
 struct ptcap_result {

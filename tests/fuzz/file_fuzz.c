@@ -3,6 +3,7 @@
 #include "decode/recording.h"
 #include "fuzz/memory_file.h"
 #include "perfdata/format.h"
+#include "support/sketch.h"
 
 #define PIPE_CAPACITY 65536
 #define PROBED_RECORDS 48
@@ -25,7 +26,7 @@ static void probe_record(const struct recording *recording, const struct sideban
 	const struct task *task = recording_task(recording, entry->tid, entry->tsc);
 	const struct view *view = recording_task_view(recording, task, entry->tsc, NULL);
 
-	assert(task_comm(task, entry->tsc, NULL) && task->index < recording_nr_tasks(recording));
+	assert(task_comm(task, entry->tsc, NULL));
 	for (size_t at = sizeof(u64);
 	     at <= 2 * sizeof(u64) && at + sizeof(u64) <= entry->record->size; at += sizeof(u64))
 		probe_address(view, load64((const u8 *)entry->record + at));
@@ -41,11 +42,11 @@ static void consume(struct recording *recording)
 			volatile u8 ends = piece->data[0] ^ piece->data[piece->size - 1];
 			u64 until;
 
-			probe_address(recording_view(recording, stream, piece->reference, &until),
+			probe_address(stream_view(recording, stream, piece->reference, &until),
 				      ends);
 			assert(until > piece->reference || until == TSC_NEVER);
 		}
-		recording_release_pieces(recording, stream, stream->pieces.nr);
+		stream_release_pieces(stream, stream->pieces.nr);
 	}
 	for (size_t i = 0; i < recording->sideband.nr; i++) {
 		assert(!i || recording->sideband.at[i - 1].tsc <= recording->sideband.at[i].tsc);

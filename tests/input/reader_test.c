@@ -114,7 +114,6 @@ static void padding_goes_and_loss_breaks_a_stream(void **state __maybe_unused)
 	assert_int_equal(pieces[0].size, 13);
 	assert_true(pieces[1].continues && !pieces[2].continues);
 	assert_int_equal(pieces[1].offset, 16);
-	assert_int_equal(sketch->recording->aux_lost, 1);
 	sketch_free(sketch);
 }
 
@@ -276,11 +275,11 @@ static void consume(struct recording *recording, u64 *round)
 		assert_int_equal(stream->pieces.at[used].continues, *round > 1);
 		assert_int_equal(recording_current(recording, stream, *round, NULL)->tid,
 				 100 + *round % 3);
-		space_read(&recording_view(recording, stream, *round, NULL)->space, SKETCH_KERNEL,
+		space_read(&stream_view(recording, stream, *round, NULL)->space, SKETCH_KERNEL,
 			   (u8 *)code, 3);
 		assert_string_equal(code, *round < LIVE_POKE ? "old" : "odd");
 	}
-	recording_release_pieces(recording, stream, used);
+	stream_release_pieces(stream, used);
 	recording_release_sideband(recording, recording->sideband.nr);
 }
 

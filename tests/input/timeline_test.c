@@ -124,14 +124,14 @@ static void a_cpu_follows_its_switches(void **state __maybe_unused)
 
 	assert_int_equal(recording_current(recording, stream, 19, &until)->tid, -1);
 	assert_int_equal(until, 20);
-	assert_says(view_explain(recording_view(recording, stream, 19, NULL), BASE).text,
+	assert_says(view_explain(stream_view(recording, stream, 19, NULL), BASE).text,
 		    "which thread");
 	thread = recording_current(recording, stream, 20, &until);
 	assert_true(thread->pid == 100 && thread->tid == 101 && until == 50);
 	assert_ptr_equal(recording->sideband.at[2].current, thread);
-	assert_string_equal(dso_at(recording_view(recording, stream, 29, &until), BASE), "none");
+	assert_string_equal(dso_at(stream_view(recording, stream, 29, &until), BASE), "none");
 	assert_int_equal(until, 30);
-	assert_string_equal(dso_at(recording_view(recording, stream, 30, &until), BASE), paths[0]);
+	assert_string_equal(dso_at(stream_view(recording, stream, 30, &until), BASE), paths[0]);
 	assert_int_equal(until, 50);
 	assert_ptr_equal(sketch_view(sketch, 100, 35), sketch_view(sketch, 101, 45));
 	assert_string_equal(task_comm(thread, 39, &until), "main");
@@ -157,9 +157,8 @@ static void a_timeless_stream_is_placed_at_its_exit(void **state __maybe_unused)
 	recording = sketch_open(sketch, DEFAULTS);
 	assert_true(recording->timeless);
 	assert_int_equal(recording->streams.at[0]->pieces.at[0].reference, 1);
-	assert_string_equal(
-		dso_at(recording_view(recording, recording->streams.at[0], 1, NULL), BASE),
-		paths[0]);
+	assert_string_equal(dso_at(stream_view(recording, recording->streams.at[0], 1, NULL), BASE),
+			    paths[0]);
 	sketch_free(sketch);
 }
 

@@ -248,6 +248,15 @@ log_on_stdout() {
 }
 check "d+o prints the log" log_on_stdout
 
+# A format that asks for few edges must not thin the log out.
+log_is_whole() {
+	decode --itrace=d --format=stat >/dev/null
+	grep -c 'not taken' intel_pt.log >expected
+	decode --itrace=d --format=report >/dev/null
+	equal "$(<expected)" "$(grep -c 'not taken' intel_pt.log)"
+}
+check "the log is the same under any format" log_is_whole
+
 # The log ends in the error's line, and the same line as an event follows at once.
 log_among_events() {
 	decode -i "$R/overflow.data" --itrace=bd+e+o -j 1 >expected

@@ -28,7 +28,6 @@ enum extended_header {
 	HEADER_PTW8 = 0x32,
 	HEADER_BEP = 0x33,
 	HEADER_PIP = 0x43,
-	HEADER_EVD = 0x53,
 	HEADER_EXSTOP = 0x62,
 	HEADER_BBP = 0x63,
 	HEADER_TMA = 0x73,

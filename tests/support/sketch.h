@@ -50,4 +50,17 @@ void sketch_embed(struct sketch *sketch, struct embed_origin origin, const void 
 
 const struct view *sketch_view(const struct sketch *sketch, s32 tid, u64 time);
 
+/* What the stream's task had mapped at @tsc. @until, unless NULL, gets when either changes. */
+static inline const struct view *stream_view(const struct recording *recording,
+					     const struct stream *stream, u64 tsc, u64 *until)
+{
+	u64 switched, remapped;
+	const struct task *task = recording_current(recording, stream, tsc, &switched);
+	const struct view *view = recording_task_view(recording, task, tsc, &remapped);
+
+	if (until)
+		*until = MIN(switched, remapped);
+	return view;
+}
+
 #endif

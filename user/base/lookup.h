@@ -19,7 +19,7 @@ bool lookup_grow(struct lookup *lookup);
 
 static inline struct lookup_slot *lookup_probe(const struct lookup *lookup, u64 key)
 {
-	size_t at = (key ^ key >> 29) * 0x9e3779b97f4a7c15 >> __builtin_clzll(lookup->size - 1);
+	size_t at = (key ^ key >> 29) * HASH_ODD >> __builtin_clzll(lookup->size - 1);
 
 	while (lookup->slots[at].number && lookup->slots[at].key != key)
 		at = (at + 1) & (lookup->size - 1);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Lazy work that any thread may ask for: if (once_begin(o)) { ...; once_end(o); }. Starts zeroed.
- */
+/* Lazy work for any thread: if (once_begin(o)) { ...; once_end(o); }. Starts zeroed. */
 #ifndef PTCAP_BASE_ONCE_H
 #define PTCAP_BASE_ONCE_H
 

@@ -5,7 +5,7 @@ static int by_addresses(const struct pair *a, const struct pair *b)
 {
 	if (a->first != b->first)
 		return a->first < b->first ? -1 : 1;
-	return (a->second > b->second) - (a->second < b->second);
+	return COMPARE(a->second, b->second);
 }
 
 /* A stable sort by one byte of each pair, at @offset in it. */

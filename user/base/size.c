@@ -146,7 +146,7 @@ static int by_first(const void *a, const void *b)
 {
 	const struct id_range *left = a, *right = b;
 
-	return (left->first > right->first) - (left->first < right->first);
+	return COMPARE(left->first, right->first);
 }
 
 static void merge_ranges(id_list *list)

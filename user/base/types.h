@@ -26,6 +26,10 @@ typedef int64_t s64;
 #define __printf(string, first) __attribute__((format(printf, string, first)))
 #define __maybe_unused __attribute__((unused))
 
+/* Multipliers that spread a value over the high bits. */
+#define HASH_ODD 0x9e3779b97f4a7c15
+#define HASH_OTHER_ODD 0xd6e8feb86659fd93
+
 /* Unaligned little-endian loads. */
 static inline u16 load16(const void *from)
 {

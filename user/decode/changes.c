@@ -62,8 +62,7 @@ static void add_loads(struct changes *changes, const struct sideband *entry, con
 	s32 pid = (s32)((const struct record_mmap *)entry->record)->pid;
 	struct clock_pair pairs[2];
 
-	/* A dump is mapped just before its first function is made, which ties the clocks roughly.
-	 */
+	/* A dump is mapped just before its first function is made. That ties the clocks. */
 	if (!read_clocks(recording, pairs)) {
 		pairs[0] = (struct clock_pair){ entry->time,
 						dump->loads.nr ? dump->loads.at[0].stamp : 0 };
@@ -129,7 +128,7 @@ static int compare_changes(const void *a, const void *b)
 
 	if (left->time != right->time)
 		return left->time < right->time ? -1 : 1;
-	return (left->order > right->order) - (left->order < right->order);
+	return COMPARE(left->order, right->order);
 }
 
 void changes_update(struct changes *changes)

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "decode/crash_rings.h"
 
+#include "perfdata/file.h"
 #include "pt/sync.h"
-
-#define MAX_CPUS 8192
 
 #define TOPA_END 1
 #define TOPA_ORDER(entry) ((entry) >> 6 & 0xf)
@@ -27,14 +26,14 @@ static bool consider(const struct vmcore *core, u64 address, crash_labels *label
 	struct ptcap_dump_label label;
 
 	if (!vmcore_read(core, address, &label, sizeof(label)) || label.magic != PTCAP_DUMP_MAGIC ||
-	    label.self != address || label.cpu >= MAX_CPUS || !label.tsc_khz ||
+	    label.self != address || label.cpu >= PERFDATA_MAX_CPUS || !label.tsc_khz ||
 	    !is_current(core, &label))
 		return true;
 	if (labels->nr && labels->at[0].load_time > label.load_time)
 		return true;
 	if (labels->nr && labels->at[0].load_time < label.load_time)
 		labels->nr = 0;
-	return labels->nr == MAX_CPUS || array_push(labels, label);
+	return labels->nr == PERFDATA_MAX_CPUS || array_push(labels, label);
 }
 
 static int by_cpu(const void *a, const void *b)
@@ -137,8 +136,7 @@ struct bytes crash_recover_trace(struct bytes doubled, bool lapped)
 	end = end_of_new((struct bytes){ doubled.data, newest + size }, newest);
 	if (!lapped)
 		return (struct bytes){ doubled.data, end };
-	/* The next PSB is the oldest. The trace runs from there, round the ring, back to the end.
-	 */
+	/* The next PSB is the oldest. The trace runs from there round the ring to the end. */
 	start = MIN(next_timed_psb(doubled, end, &tsc), newest + size);
 	return (struct bytes){ doubled.data + start % size, end + size - start };
 }

@@ -107,7 +107,7 @@ static void release_input(struct decoder *decoder)
 			return;
 		supply_return(&decoder->supply, track->spent);
 		track->spent = NULL;
-		recording_release_pieces(recording, recording->streams.at[i], source->cutter.piece);
+		stream_release_pieces(recording->streams.at[i], source->cutter.piece);
 		source->cutter.piece = 0;
 	}
 	while (nr_records < merge->record && recording->sideband.at[nr_records].tsc < oldest)

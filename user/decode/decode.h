@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Decodes a recording into a sink. Every output format is a sink; none reads packets itself. */
+/* Decodes a recording into a sink. Every output format is a sink. */
 #ifndef PTCAP_DECODE_DECODE_H
 #define PTCAP_DECODE_DECODE_H
 
@@ -39,8 +39,7 @@ struct slice {
 	u8 reach;	  /* of an error: enum reach */
 	bool opens;	  /* the PSB that its stretch starts with */
 	bool last_report; /* the second error for a missing file */
-	bool repeated; /* an error for a missing file that has had two, after which perf is silent
-			*/
+	bool repeated;	  /* a missing file's third error or later, for which perf is silent */
 };
 
 /* Slices in time order. They stay valid until the batch is committed. */

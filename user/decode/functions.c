@@ -69,8 +69,7 @@ static u32 traits_of(const struct place *place)
 
 static u64 site_of(const struct place *place)
 {
-	return place->address + (place->kernel ? 0 : (uintptr_t)place->image * 0x9e3779b97f4a7c15) ?:
-		       1;
+	return place->address + (place->kernel ? 0 : (uintptr_t)place->image * HASH_ODD) ?: 1;
 }
 
 u32 functions_name(struct functions *functions, const char *name)

@@ -92,12 +92,8 @@ static int count_losses(struct intake *intake, const struct sideband *entry, str
 
 	if (entry->record->type == PERF_RECORD_LOST)
 		recording->records_lost += ((const struct record_lost *)entry->record)->lost;
-	if (entry->record->type != PERF_RECORD_AUX)
+	if (entry->record->type != PERF_RECORD_AUX || !(aux->flags & PERF_AUX_FLAG_TRUNCATED))
 		return 0;
-	recording->aux_records++;
-	if (!(aux->flags & PERF_AUX_FLAG_TRUNCATED))
-		return 0;
-	recording->aux_lost++;
 	if (configure(intake, err))
 		return -EINVAL;
 	streams_note_loss(&intake->streams, entry->cpu, entry->tid, aux->offset + aux->size);
@@ -247,7 +243,7 @@ static int compare_waiting(const void *a, const void *b)
 
 	if (left->key != right->key)
 		return left->key < right->key ? -1 : 1;
-	return (left->order > right->order) - (left->order < right->order);
+	return COMPARE(left->order, right->order);
 }
 
 /* Delivers what waits, up to @time. */

@@ -161,11 +161,7 @@ static bool render_lead(struct log *log, const struct slice *error, const struct
 	size_t end, first;
 	u64 from;
 
-	while (log->written.nr <= stream) {
-		if (!array_push(&log->written, 0))
-			return false;
-	}
-	if (!replay(log, chunk, false))
+	if (!array_cover(&log->written, stream) || !replay(log, chunk, false))
 		return false;
 	end = packets_before(log->replay, error);
 	from = log->written.at[stream];

@@ -30,10 +30,6 @@ static void find_switch(struct recording *recording)
 	    recording->aux_samples || !(tracepoint || recording->switches == PT_SWITCHES_CPU_WIDE))
 		return;
 	recording->switch_address = kernel_address(kernel, "__switch_to");
-	if (recording->switch_address)
-		recording->switch_record_address =
-			kernel_address(kernel, tracepoint ? "perf_trace_sched_switch" :
-							    "__perf_event_task_sched_out");
 }
 
 static int start(struct recording *recording, struct error *err)

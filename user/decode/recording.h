@@ -51,8 +51,7 @@ struct piece {
 	size_t size;   /* without perf's padding where the next piece continues it */
 	u64 offset;    /* of @data in its stream, as perf counts */
 	u64 reference; /* a TSC from soon after it was written, or 0 */
-	/* It follows on from the last piece, perhaps in mid-packet. Overlaps are already removed.
-	 */
+	/* It follows on from the last piece, perhaps in mid-packet. Overlaps are removed. */
 	bool continues;
 	const struct task *task; /* of the AUX sample that held it; otherwise NULL */
 	u64 time;		 /* timeless: the time that perf gives its events */
@@ -93,10 +92,9 @@ struct recording {
 	enum pt_switches switches;
 	const char *filter; /* the address filters, or NULL */
 	u64 kernel_start;   /* addresses from here up are the kernel's */
-	/* Where tasks change in a kernel trace, and where the switch is recorded. Otherwise 0. */
-	u64 switch_address, switch_record_address;
-	u64 aux_records, aux_lost; /* PERF_RECORD_AUX, and those that say data was lost */
-	u64 records_lost;	   /* by the sideband rings */
+	/* Where tasks change in a kernel trace. Otherwise 0. */
+	u64 switch_address;
+	u64 records_lost; /* by the sideband rings */
 
 	ARRAY(struct stream *) streams;	 /* in a file, by queue; a pipe may add more */
 	ARRAY(struct sideband) sideband; /* in the order that perf delivers it */
@@ -121,7 +119,7 @@ int recording_read(struct recording *recording, struct error *err);
  * Drop the first @count pieces or records from their array, which keeps a pipe's memory flat.
  * Times before the last record dropped must not be asked about afterwards.
  */
-void recording_release_pieces(struct recording *recording, struct stream *stream, size_t count);
+void stream_release_pieces(struct stream *stream, size_t count);
 void recording_release_sideband(struct recording *recording, size_t count);
 
 /*
@@ -130,13 +128,10 @@ void recording_release_sideband(struct recording *recording, size_t count);
  */
 const struct task *recording_current(const struct recording *recording, const struct stream *stream,
 				     u64 tsc, u64 *until);
-const struct view *recording_view(const struct recording *recording, const struct stream *stream,
-				  u64 tsc, u64 *until);
 const struct view *recording_task_view(const struct recording *recording, const struct task *task,
 				       u64 tsc, u64 *until);
 /* Knows every thread that a record's pid and tid name. Use recording_task_view() on it. */
 const struct task *recording_task(const struct recording *recording, s32 tid, u64 tsc);
-u32 recording_nr_tasks(const struct recording *recording);
 
 static inline const struct task *recording_first_task(const struct recording *recording,
 						      const struct stream *stream)

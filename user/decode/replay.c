@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/size.h"
 #include "decode/error_text.h"
 #include "pt/sync.h"
 
@@ -16,6 +17,8 @@ struct replay *replay_new(const struct pt_rules *rules)
 		return NULL;
 	replay->rules = *rules;
 	replay->rules.edges = PT_ANY_EDGE;
+	replay->rules.sieve = NULL;
+	replay->rules.odd_edges = 0;
 	replay->rules.events = 1U << PT_EVENT_ERROR | (rules->events & 1U << PT_EVENT_PTWRITE);
 	replay->rules.counts_only = replay->rules.instruction_times = replay->rules.ticks = false;
 	if (!pt_code_init(&replay->code, &replay->rules))
@@ -146,8 +149,7 @@ static void packet_line(const struct replay *replay, const struct replayed *repl
 	if (replayed->has_time) {
 		u64 time = recording_time(replay->chunk.recording, replayed->tsc);
 
-		text_printf(text, ", time %" PRIu64 ".%09" PRIu64, time / 1000000000,
-			    time % 1000000000);
+		text_printf(text, ", time %llu.%09llu", time / NSEC_PER_SEC, time % NSEC_PER_SEC);
 	}
 	text_char(text, '\n');
 }

@@ -33,8 +33,7 @@ struct replay {
 struct replay *replay_new(const struct pt_rules *rules);
 void replay_free(struct replay *replay);
 
-/* Replays @chunk or, with @history, the bytes kept before it. Unless memory is out, returns true.
- */
+/* Replays @chunk or, with @history, the bytes kept before it. False when memory is out. */
 bool replay_run(struct replay *replay, const struct chunk *chunk, bool history);
 
 /* The lines for packet number @index. */

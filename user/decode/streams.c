@@ -136,8 +136,7 @@ int streams_add(struct streams *streams, struct ring_id ring, struct piece piece
 	return 0;
 }
 
-void recording_release_pieces(struct recording *recording __maybe_unused, struct stream *stream,
-			      size_t count)
+void stream_release_pieces(struct stream *stream, size_t count)
 {
 	struct piece *pieces = stream->pieces.at;
 
@@ -157,7 +156,7 @@ static int compare_queues(const void *a, const void *b)
 {
 	const struct stream *const *left = a, *const *right = b;
 
-	return ((*left)->queue > (*right)->queue) - ((*left)->queue < (*right)->queue);
+	return COMPARE((*left)->queue, (*right)->queue);
 }
 
 void streams_sort(struct streams *streams)
@@ -178,7 +177,7 @@ void streams_free(struct streams *streams)
 	for (size_t i = 0; i < recording->streams.nr; i++) {
 		struct stream *stream = recording->streams.at[i];
 
-		recording_release_pieces(recording, stream, stream->pieces.nr);
+		stream_release_pieces(stream, stream->pieces.nr);
 		free(((struct full_stream *)stream)->retired);
 		free(stream->pieces.at);
 	}

@@ -144,7 +144,7 @@ int chunk_place_compare(struct chunk_place a, struct chunk_place b)
 		return a.tsc < b.tsc ? -1 : 1;
 	if (a.stream != b.stream)
 		return a.stream < b.stream ? -1 : 1;
-	return (a.offset > b.offset) - (a.offset < b.offset);
+	return COMPARE(a.offset, b.offset);
 }
 
 /* Streams that are merged by time are sliced by time, which other shards' chunks reach into. */

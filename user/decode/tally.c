@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "decode/tally.h"
 
-/* Takes in those of the first @ticks that precede the edge at @position. Each flow counts from 0.
- */
+/* Takes in those of the first @ticks before the edge at @position. Each flow counts from 0. */
 static void read_clock(struct tally *tally, const struct pt_flow *flow, u32 position, size_t ticks,
 		       bool resumes)
 {

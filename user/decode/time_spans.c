@@ -91,7 +91,7 @@ static int by_start(const void *a, const void *b)
 	u64 left = ((const struct time_span *)a)->first;
 	u64 right = ((const struct time_span *)b)->first;
 
-	return (left > right) - (left < right);
+	return COMPARE(left, right);
 }
 
 int time_spans_parse(const char *text, struct time_span whole, bool relative, time_spans *spans,

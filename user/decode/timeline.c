@@ -329,11 +329,9 @@ static void make_current(struct timeline *timeline, struct sideband *entry, u32 
 
 	if ((u32)entry->cpu >= PERFDATA_MAX_CPUS)
 		return;
-	while (timeline->cpus.nr <= (u32)entry->cpu) {
-		if (!array_push(&timeline->cpus, (history){})) {
-			timeline->images->arena.failed = true;
-			return;
-		}
+	if (!array_cover(&timeline->cpus, (u32)entry->cpu)) {
+		timeline->images->arena.failed = true;
+		return;
 	}
 	history_set(timeline, &timeline->cpus.at[entry->cpu], entry->tsc, thread);
 	entry->current = &thread->task;

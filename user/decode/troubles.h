@@ -5,7 +5,7 @@
 
 #include "decode/decode.h"
 
-/* Counts the slice's error, if it is in the times wanted, and sets slice->repeated and reach. */
+/* Counts the slice's error, if it is in the times wanted, and fills in the rest of the slice. */
 int troubles_add(struct totals *totals, const struct decode_options *options, struct slice *slice);
 
 #endif

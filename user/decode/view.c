@@ -2,6 +2,7 @@
 #include "decode/view.h"
 
 #include "decode/timeline.h"
+#include "pt/instruction.h"
 
 static const struct full_view *full_view_of(const struct space *space)
 {
@@ -102,23 +103,10 @@ const struct task *recording_current(const struct recording *recording, const st
 	return &(thread ?: timeline->threads.at[0])->task;
 }
 
-const struct view *recording_view(const struct recording *recording, const struct stream *stream,
-				  u64 tsc, u64 *until)
-{
-	const struct task *task = recording_current(recording, stream, tsc, until);
-
-	return view_until(recording->timeline, task, tsc, until);
-}
-
 const struct view *recording_task_view(const struct recording *recording, const struct task *task,
 				       u64 tsc, u64 *until)
 {
 	return view_until(recording->timeline, task, tsc, unlimited(until));
-}
-
-u32 recording_nr_tasks(const struct recording *recording)
-{
-	return recording->timeline->threads.nr;
 }
 
 const char *task_comm(const struct task *task, u64 tsc, u64 *until)
@@ -189,7 +177,8 @@ struct error view_explain(const struct view *view, u64 address)
 	u8 byte;
 
 	/* An instruction can start in one mapping and end in a missing one. */
-	for (int i = 0; i < 15 && image && space_read(&view->space, address, &byte, 1); i++) {
+	for (int i = 0;
+	     i < PT_INSTRUCTION_MAX && image && space_read(&view->space, address, &byte, 1); i++) {
 		mapping = find_mapping(full, ++address);
 		image = mapping ? mapping->region->image : NULL;
 	}

@@ -145,7 +145,7 @@ static int compare_extents(const void *a, const void *b)
 {
 	const struct extent *left = a, *right = b;
 
-	return (left->offset > right->offset) - (left->offset < right->offset);
+	return COMPARE(left->offset, right->offset);
 }
 
 static void merge_extents(extent_list *extents)

@@ -36,7 +36,7 @@ static int compare_spans(const void *a, const void *b)
 {
 	const struct span *left = a, *right = b;
 
-	return (left->start > right->start) - (left->start < right->start);
+	return COMPARE(left->start, right->start);
 }
 
 static void add_spans(struct span_index *index, Dwarf_Die *die, struct span_index *functions)

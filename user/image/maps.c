@@ -65,7 +65,7 @@ struct image_region region_fixed(struct image *image, u64 start, u64 end)
 /* Regions of files are shared by all who map the same range. */
 static const struct image_region *share(struct images *images, struct image_region shape)
 {
-	const u64 odd = 0x9e3779b97f4a7c15;
+	const u64 odd = HASH_ODD;
 	u64 hash = (((uintptr_t)shape.image * odd + shape.first) * odd + shape.end) * odd +
 		   shape.shift;
 	struct image_region *region;

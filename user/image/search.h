@@ -18,8 +18,7 @@ struct path path_printf(const char *format, ...) __printf(1, 2);
 /* A recorded path under --symfs, and without the kernel's " (deleted)". */
 struct path search_root_path(const struct image_options *options, const char *path);
 
-/* The build-id cache, and the @member ("elf", "debug", "vdso", "kallsyms") of one of its entries.
- */
+/* The build-id cache, and the @member ("elf", "debug", "vdso", "kallsyms") of an entry. */
 struct path search_cache(const struct image_options *options);
 struct path search_cache_path(const struct image_options *options, const struct build_id *id,
 			      const char *member);

@@ -130,8 +130,7 @@ static struct plt plt_of(const struct binary *code)
 	return plt;
 }
 
-/* Like perf, takes the entries to be in the order of their relocations, after one for the linker.
- */
+/* Like perf, takes the entries to follow their relocations' order, after one for the linker. */
 static void add_plt(struct symbols *symbols, const struct plt *plt)
 {
 	u64 size = plt->header.sh_entsize, start = plt->header.sh_offset + size;

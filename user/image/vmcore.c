@@ -36,7 +36,7 @@ static int by_address(const void *a, const void *b)
 {
 	const struct vmcore_segment *first = a, *second = b;
 
-	return (first->address > second->address) - (first->address < second->address);
+	return COMPARE(first->address, second->address);
 }
 
 /* kdump lists the kernel's image a second time. */

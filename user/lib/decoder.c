@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Drives a hopper and an engine over buffers, and keeps what they have learnt from one to the next.
- */
+/* Drives a hopper and an engine over buffers, and keeps what they learn from one to the next. */
 #include "lib/decoder.h"
 
 #include <cpuid.h>
@@ -10,7 +9,7 @@
 #include "lib/outcome.h"
 #include "pt/sync.h"
 
-#define DEFAULT_CACHE (64 * MIB)
+#define DEFAULT_CACHE (128 * MIB)
 #define LEAST_CACHE (64 * KIB)
 #define MOST_CACHE (4 * GIB)
 
@@ -45,7 +44,8 @@ static bool make_caches(struct ptcap_decoder *decoder)
 	size_t budget = decoder->results.options.cache_size ?: DEFAULT_CACHE;
 	bool counts = decoder->rules.counts_only = results_are_counts(&decoder->results);
 
-	budget = MIN(MAX(budget, LEAST_CACHE), MOST_CACHE);
+	/* The hopper gets half. */
+	budget = MIN(MAX(budget >> counts, LEAST_CACHE), MOST_CACHE);
 	if (!pt_code_init(&decoder->code, &decoder->rules))
 		decoder->engine = pt_engine_new(&decoder->code, budget);
 	if (decoder->engine && counts)

@@ -12,7 +12,7 @@ static bool ends_at_branch(const struct pt_edge *edge)
 /* A direct branch follows from the edge before it, so it would only crowd the bitmap. */
 u32 results_counter(const struct results *results, const struct pt_edge *edge)
 {
-	u64 hash = (edge->from.offset * 0x9e3779b97f4a7c15 + edge->to.offset) * 0xd6e8feb86659fd93;
+	u64 hash = (edge->from.offset * HASH_ODD + edge->to.offset) * HASH_OTHER_ODD;
 
 	if (!ends_at_branch(edge) || !(edge->conditional || edge->indirect) || !edge->to.offset)
 		return PT_NO_COUNTER;

@@ -6,8 +6,8 @@
 #include <ptcap/ptcap.h>
 
 #include "base/pairs.h"
+#include "pt/collector.h"
 #include "pt/flow.h"
-#include "pt/hop_memo.h"
 
 #define BRANCH_BATCH 512
 

@@ -21,7 +21,7 @@ static int compare_ids(const void *a, const void *b)
 {
 	const struct event_id *left = a, *right = b;
 
-	return (left->id > right->id) - (left->id < right->id);
+	return COMPARE(left->id, right->id);
 }
 
 void perfdata_sort_ids(struct perfdata *file)

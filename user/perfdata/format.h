@@ -45,16 +45,15 @@ struct file_attr {
 /* Right after the data comes one file_section for each bit that is set, lowest bit first. */
 enum feature {
 	FEATURE_TRACING_DATA = 1,
-	FEATURE_BUILD_ID = 2,	/* record_build_id, repeated */
-	FEATURE_HOSTNAME = 3,	/* string */
-	FEATURE_OSRELEASE = 4,	/* string */
-	FEATURE_VERSION = 5,	/* string */
-	FEATURE_ARCH = 6,	/* string */
-	FEATURE_NRCPUS = 7,	/* u32 possible, u32 online */
-	FEATURE_CPUDESC = 8,	/* string */
-	FEATURE_CPUID = 9,	/* string: "GenuineIntel,family,model,stepping" in decimal */
-	FEATURE_TOTAL_MEM = 10, /* u64 KiB */
-	FEATURE_CMDLINE = 11,	/* u32 count, strings */
+	FEATURE_BUILD_ID = 2,  /* record_build_id, repeated */
+	FEATURE_HOSTNAME = 3,  /* string */
+	FEATURE_OSRELEASE = 4, /* string */
+	FEATURE_VERSION = 5,   /* string */
+	FEATURE_ARCH = 6,      /* string */
+	FEATURE_NRCPUS = 7,    /* u32 possible, u32 online */
+	FEATURE_CPUDESC = 8,   /* string */
+	FEATURE_CPUID = 9,     /* string: "GenuineIntel,family,model,stepping" in decimal */
+	FEATURE_CMDLINE = 11,  /* u32 count, strings */
 	FEATURE_EVENT_DESC =
 		12, /* u32 count, u32 attr size, { attr, u32 nr, string, u64 ids[nr] } */
 	FEATURE_PMU_MAPPINGS = 16, /* u32 count, { u32 type, string } */
@@ -195,12 +194,6 @@ struct record_build_id {
 
 struct id_index_entry {
 	u64 id, index, cpu, tid;
-};
-
-struct record_id_index {
-	struct perf_event_header header;
-	u64 nr;
-	struct id_index_entry entries[];
 };
 
 #define AUXTRACE_INTEL_PT 1

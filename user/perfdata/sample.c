@@ -85,8 +85,7 @@ static void read_sample(struct reader *reader, const struct perf_event_attr *att
 	if (type & PERF_SAMPLE_STACK_USER && read_bytes(reader, read_u64(reader)).size)
 		read_u64(reader);
 	sample->weight = read_if(reader, type & PERF_SAMPLE_WEIGHT_TYPE, 0);
-	sample->data_source = read_if(reader, type & PERF_SAMPLE_DATA_SRC, 0);
-	sample->transaction = read_if(reader, type & PERF_SAMPLE_TRANSACTION, 0);
+	read_bytes(reader, words(type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION)));
 	skip_registers(reader, type & PERF_SAMPLE_REGS_INTR, attr->sample_regs_intr);
 	sample->physical_address = read_if(reader, type & PERF_SAMPLE_PHYS_ADDR, 0);
 	read_bytes(reader, words(type & (PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE |

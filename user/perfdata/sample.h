@@ -15,7 +15,7 @@ struct sample {
 	struct bytes callchain; /* u64 each, with the PERF_CONTEXT_* markers */
 	struct bytes raw;	/* a tracepoint's data */
 	struct bytes branches;	/* struct perf_branch_entry each */
-	u64 weight, data_source, transaction, physical_address;
+	u64 weight, physical_address;
 	struct bytes aux;
 	struct bytes body; /* not samples: what lies between the header and these fields */
 };

@@ -9,7 +9,7 @@
 
 static u32 mix(u64 a, u64 b)
 {
-	return (a * 0x9e3779b97f4a7c15 + b) * 0xd6e8feb86659fd93 >> 32;
+	return (a * HASH_ODD + b) * HASH_OTHER_ODD >> 32;
 }
 
 static u64 fold(struct location at)
@@ -136,8 +136,7 @@ u32 pt_code_find_block(struct pt_code *code, struct pt_shapes *shapes, const str
 	if (number)
 		return number;
 
-	/* Decoding is the slow part, so it runs unlocked, and another thread may get there first.
-	 */
+	/* Decoding is the slow part, so it runs unlocked; another thread may be first. */
 	block = pt_block_decode(code->rules, shapes, space, start, mode);
 	pthread_mutex_lock(&code->lock);
 	number = known_block(code, hash, start, mode) ?: add_block(code, hash, &block);

@@ -22,8 +22,7 @@ enum pt_erratum {
 	PT_APL11 = 1 << 6,
 	/* An OVF may be followed by a FUP while a filter has tracing off. */
 	PT_APL12 = 1 << 7,
-	/* In a guest whose TSC is scaled or offset, a TMA is corrupt and a stray byte follows it.
-	 */
+	/* With a guest's TSC scaled or offset, a TMA is corrupt and a stray byte follows. */
 	PT_SKZ84 = 1 << 8,
 	/* The FUP of an event at an indirect branch may hold the next instruction's address. */
 	PT_FUP_NEXT_IP = 1 << 9,

@@ -33,8 +33,7 @@ enum pt_flag {
  * numbered once for the whole decode, and never changes.
  */
 struct pt_edge {
-	/* The last instruction; with PT_ASYNC, the one that did not run. Zero for PT_TRACE_BEGIN.
-	 */
+	/* The last instruction; with PT_ASYNC, the one that did not run. 0 for PT_TRACE_BEGIN. */
 	struct location from;
 	struct location to; /* zero when the trace does not say */
 	u32 lead;	    /* bytes from the first instruction to @from */

@@ -7,7 +7,7 @@
 #ifndef PTCAP_PT_HOP_MEMO_H
 #define PTCAP_PT_HOP_MEMO_H
 
-#include "base/types.h"
+#include "pt/collector.h"
 
 struct pt_hop_key {
 	u64 ips[2]; /* where it starts, and where it ends */
@@ -19,25 +19,6 @@ struct pt_hop {
 	u32 hits;
 	u32 list; /* in the memo's lists */
 } __attribute__((aligned(32)));
-
-struct pt_tally {
-	u32 counter, times;
-};
-
-#define PT_HOP_TALLIES 256 /* the most in one hop */
-#define PT_COLLECTED 1024
-
-#define PT_NO_COUNTER UINT32_MAX
-
-/* Is given counts in batches: each counter is to go up by so many. */
-struct pt_collector {
-	/* By edge, the number of its counter or PT_NO_COUNTER, for good. NULL if memory is out. */
-	const u32 *(*counters)(struct pt_collector *collector);
-	void (*take)(struct pt_collector *collector);
-	u64 instructions; /* added to, and otherwise the owner's */
-	size_t nr;
-	struct pt_tally tallies[PT_COLLECTED + 2 * PT_HOP_TALLIES];
-};
 
 struct pt_hop_memo {
 	struct pt_hop *hops; /* number 0 matches no key */
@@ -63,8 +44,7 @@ static inline bool pt_hop_is_closed(u64 tokens)
 
 static inline u64 pt_hop_hash(const u64 ips[2], u64 tokens, bool closed)
 {
-	return ((ips[0] * 0x9e3779b97f4a7c15 + (closed ? ips[1] : 0)) ^ tokens) *
-	       0xd6e8feb86659fd93;
+	return ((ips[0] * HASH_ODD + (closed ? ips[1] : 0)) ^ tokens) * HASH_OTHER_ODD;
 }
 
 static inline bool pt_hop_matches(const struct pt_hop *hop, const u64 ips[2], u64 tokens,

@@ -52,8 +52,7 @@ static void classify(const ZydisDecodedInstruction *decoded, struct pt_instructi
 	case ZYDIS_MNEMONIC_VMRESUME:
 		leaves(insn, PT_EXIT_INDIRECT, PT_CALL | PT_VMENTRY);
 		break;
-	case ZYDIS_MNEMONIC_XBEGIN: /* its target is reached by an abort, which has its own packets
-				     */
+	case ZYDIS_MNEMONIC_XBEGIN: /* an abort reaches its target, with packets of its own */
 		break;
 	default:
 		if (relative)
@@ -61,8 +60,7 @@ static void classify(const ZydisDecodedInstruction *decoded, struct pt_instructi
 	}
 }
 
-/* ERETS and ERETU, with which a kernel that uses FRED ends every event, are newer than Zydis 4.0.
- */
+/* ERETS and ERETU, which end every event in a kernel with FRED, are newer than Zydis 4.0. */
 static bool is_event_return(const u8 *code, size_t size, int bits)
 {
 	return bits == 64 && size >= 4 && (load32(code) | 1) == 0xca010ff3;

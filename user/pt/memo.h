@@ -57,7 +57,7 @@ void pt_memo_free(struct pt_memo *memo);
 
 static inline u64 pt_key_hash(struct pt_key key)
 {
-	return key.blocks * 0x9e3779b97f4a7c15 + key.input * 0xd6e8feb86659fd93;
+	return key.blocks * HASH_ODD + key.input * HASH_OTHER_ODD;
 }
 
 static inline bool pt_key_equal(struct pt_key a, struct pt_key b)

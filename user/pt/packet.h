@@ -78,6 +78,13 @@ static inline bool pt_is_status(enum pt_packet_type type)
 	return type == PT_PACKET_PAD || (type >= PT_PACKET_FUP && type <= PT_PACKET_MNT);
 }
 
+/* True for those of them that say nothing of the flow or of its time. */
+static inline bool pt_is_context(enum pt_packet_type type)
+{
+	return type == PT_PACKET_PIP || type == PT_PACKET_VMCS || type == PT_PACKET_CBR ||
+	       type == PT_PACKET_MNT;
+}
+
 #define PT_OVF_BYTES 0xf302
 
 /*

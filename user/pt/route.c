@@ -39,7 +39,8 @@ static bool pass_psb(struct reading *reading, size_t offset)
 	bool tracing = pt_psb_is_tracing(chunk->data, chunk->readable, &psb);
 	struct pt_route *route = reading->route;
 
-	if (!psb.complete || psb.in_transaction || (psb.bits && !set_bits(route, psb.bits)))
+	if (!psb.complete || psb.repaired || psb.in_transaction ||
+	    (psb.bits && !set_bits(route, psb.bits)))
 		return false;
 	reading->scanner.offset = psb.end;
 	reading->scanner.last_ip = psb.ip;
@@ -69,13 +70,8 @@ static bool pass_other(struct reading *reading, size_t offset)
 		return is_off(reading->route) && set_bits(reading->route, packet.payload);
 	case PT_PACKET_MODE_TSX:
 		return is_off(reading->route) && !packet.payload;
-	case PT_PACKET_PIP:
-	case PT_PACKET_VMCS:
-	case PT_PACKET_CBR:
-	case PT_PACKET_MNT:
-		return true;
 	default:
-		return false;
+		return pt_is_context(packet.type);
 	}
 }
 

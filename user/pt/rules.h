@@ -29,7 +29,7 @@ struct pt_rules {
 	u16 odd_edges;		/* if set, the edges with any of these flags have the odd numbers */
 	u32 events;		/* bit mask by enum pt_event_type */
 	bool decisions_only;	/* of all edges, only those of conditional and indirect branches */
-	bool counts_only;	/* the listed edges are summed, so their order does not matter */
+	bool counts_only;	/* the listed edges are summed, in no order; see engine.h */
 	bool instruction_times; /* a branch that a packet decides is a block of its own */
 	bool ticks;
 	bool all_marks; /* keep even the times at which no branch was taken */
@@ -48,8 +48,7 @@ struct pt_chunk {
 	bool open;
 	/* The code at a time, never NULL, and until when it is the same. */
 	const struct space *(*space_at)(const struct pt_chunk *chunk, u64 tsc, u64 *until);
-	/* When the task of @tsc next maps @address, before it is switched out; or 0. May be NULL.
-	 */
+	/* When the task of @tsc next maps @address, before its switch out; or 0. May be NULL. */
 	u64 (*mapped_later)(const struct pt_chunk *chunk, u64 tsc, u64 address);
 
 	struct pt_flow flow;

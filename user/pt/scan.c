@@ -47,8 +47,7 @@ static void add_time(struct pt_window *window, struct pt_time time, bool reading
 	}
 }
 
-/* Two errata leave bytes that are no packet. The one at @at becomes padding if it is such a case.
- */
+/* Two errata leave bytes that are no packet. If those at @at are such, they become padding. */
 static void skip_debris(const struct pt_scanner *scanner, size_t at, struct pt_packet *packet)
 {
 	const u8 *data = scanner->data + at;

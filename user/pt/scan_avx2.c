@@ -7,8 +7,6 @@
  */
 #include "pt/scan_avx2.h"
 
-#ifdef __x86_64__
-
 #include <immintrin.h>
 #include <sys/platform/x86.h>
 
@@ -216,8 +214,7 @@ INLINE void find_run(struct run *run, const struct pt_scanner *scanner, size_t l
 		full_ips |= starts & bit_mask(classes, 3);
 		if (timed) {
 			const u32 timing = starts & any_timing, gaps = ~(plain | timing);
-			/* A carry from each timing packet runs through the gap to the next packet.
-			 */
+			/* Each timing packet's carry runs through the gap to the next packet. */
 			const u64 followers = ((u64)timing << 1 | after_time) + gaps;
 
 			after_time = followers >> BLOCK;
@@ -428,17 +425,3 @@ AVX2 void pt_scan_avx2(struct pt_scanner *scanner, struct pt_window *window, siz
 	expand_ips(&run, scanner, window);
 	scanner->offset += run.size;
 }
-
-#else
-
-bool pt_scan_has_avx2(void)
-{
-	return false;
-}
-
-void pt_scan_avx2(struct pt_scanner *scanner __maybe_unused,
-		  struct pt_window *window __maybe_unused, size_t limit __maybe_unused)
-{
-}
-
-#endif

@@ -69,8 +69,10 @@ struct pt_psb pt_read_psb(const u8 *data, size_t size, size_t offset)
 			psb.has_tsc = true;
 			psb.tsc = packet.payload;
 		} else if (packet.type == PT_PACKET_TMA && psb.end + packet.size < size) {
+			psb.repaired |= pt_tma_is_corrupt(data + psb.end);
 			packet.size += pt_tma_is_corrupt(data + psb.end);
 		} else if (pt_cyc_is_cut(data + psb.end, size - psb.end)) {
+			psb.repaired = true;
 			packet.size = 1;
 		} else if (packet.type == PT_PACKET_FUP) {
 			psb.has_ip = packet.detail != PT_IP_SUPPRESSED;

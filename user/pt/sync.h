@@ -21,8 +21,9 @@ struct pt_psb {
 	bool complete; /* it has its PSBEND */
 	bool has_tsc, has_ip;
 	bool in_transaction;
-	u8 bits; /* of the code; 0 if it does not say */
-	u64 tsc; /* the low 56 bits: see pt_full_tsc() */
+	bool repaired; /* it has bytes that are no packets, but that an erratum can explain */
+	u8 bits;       /* of the code; 0 if it does not say */
+	u64 tsc;       /* the low 56 bits: see pt_full_tsc() */
 	u64 ip;
 };
 

@@ -24,7 +24,6 @@ static inline struct pt_block *walk_current(const struct pt_walker *w)
 /* Where a walk should end, if it gets there before it needs a packet. */
 struct walk_goal {
 	enum {
-		GOAL_PACKET,
 		GOAL_INSTRUCTION,
 		GOAL_FILTER_EDGE
 	} type;

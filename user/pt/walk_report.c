@@ -95,8 +95,7 @@ void walk_estimate_time(struct pt_walker *w)
 
 	if (w->chunk->timed || w->rules->edges)
 		w->step.impure = true;
-	/* With TSC packets alone, a new mapping is likelier to be in use than the clock to be read.
-	 */
+	/* Without MTC, a new mapping is likelier to be in use than the clock to be read. */
 	if (!w->rules->has_mtc && tsc >= w->watch.until)
 		walk_look_up_space(w, tsc);
 	if (tsc != w->watch.shown) {

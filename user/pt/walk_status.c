@@ -276,8 +276,7 @@ static void core_ratio(struct pt_walker *w, const struct pt_packet *packet)
 
 static bool belongs_in_psb(enum pt_packet_type type)
 {
-	return type == PT_PACKET_MODE_EXEC || type == PT_PACKET_MODE_TSX || type == PT_PACKET_PIP ||
-	       type == PT_PACKET_VMCS || type == PT_PACKET_CBR || type == PT_PACKET_MNT;
+	return type == PT_PACKET_MODE_EXEC || type == PT_PACKET_MODE_TSX || pt_is_context(type);
 }
 
 void walk_other(struct pt_walker *w, size_t offset)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The walker is the one place that knows what packets mean. Tokens are pushed into it, and it
- * follows the code only as far as each one proves that the CPU got.
+ * The walker is the one place that knows what packets mean for the flow. Tokens are pushed into it,
+ * and it follows the code only as far as each one proves that the CPU got.
  *
  *   walker.c        a chunk's start and end; which handler a token goes to
  *   walk_code.c     following blocks, and the return stack
