@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "decode/supply.h"
 
+#include "pt/sync.h"
+
 /* Listed edges should still be in the cache when they are used; counts leave nothing behind. */
 #define LISTING_JOB (2 * PT_LANES)
 #define COUNTING_JOB (8 * PT_LANES)
-#define MIN_CHUNK (12 << 10)
 
 #define THREAD_MEMO (64UL << 20)
 #define ALL_MEMOS (128UL << 20)
@@ -191,7 +192,7 @@ struct cutter supply_cutter(const struct supply *supply, const struct stream *st
 	return (struct cutter){
 		.recording = supply->recording,
 		.stream = stream,
-		.min_size = supply->code.rules->warm_clock ? 4 * MIN_CHUNK : MIN_CHUNK,
+		.min_size = supply->code.rules->warm_clock ? 4 * PT_USUAL_CHUNK : PT_USUAL_CHUNK,
 		.history = supply->history,
 	};
 }

@@ -15,7 +15,6 @@
 
 /* Short runs are cut finer, to fill the lanes, but a chunk must be worth its start. */
 #define LEAST_CHUNK (1 * KIB)
-#define USUAL_CHUNK (12 * KIB)
 
 /* Beyond this the engine counts. That beats listing, but ends with a pass over its whole memo. */
 #define LONG_RUN (2 * MIB)
@@ -156,14 +155,14 @@ static bool hopper_takes(struct ptcap_decoder *decoder, const struct pt_chunk *c
 
 static void run(struct ptcap_decoder *decoder, const u8 *trace, size_t size)
 {
-	size_t lane_step = MIN(MAX(size / (4 * PT_LANES), LEAST_CHUNK), USUAL_CHUNK);
+	size_t lane_step = MIN(MAX(size / (4 * PT_LANES), LEAST_CHUNK), PT_USUAL_CHUNK);
 	size_t start = pt_next_psb(trace, size, 0), nr = 0;
 
 	if (size && start == size)
 		decoder->results.status |= PTCAP_DAMAGED;
 	decoder->rules.counts_only = false;
 	while (start < size && !decoder->failed) {
-		size_t step = hopper_is_due(decoder) ? USUAL_CHUNK : lane_step;
+		size_t step = hopper_is_due(decoder) ? PT_USUAL_CHUNK : lane_step;
 		size_t end = size - start > step ? pt_next_psb(trace, size, start + step) : size;
 		struct pt_chunk *chunk = &decoder->chunks[nr].pt;
 

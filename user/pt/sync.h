@@ -5,6 +5,9 @@
 
 #include "pt/packet.h"
 
+/* What a chunk should hold at least: just under the usual PSB period, so its end is soon found. */
+#define PT_USUAL_CHUNK ((16UL << 10) - 512)
+
 /*
  * The first PSB at or after @from, or @size. A payload can end in the PSB's pattern, so the PSB is
  * the last 16 bytes of a run of it.
