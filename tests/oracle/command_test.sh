@@ -45,6 +45,9 @@ done <<'END'
 2|has no such field|--itrace=bZ -F time,ip
 2|no format 'xml'|--format=xml
 2|--fields does not apply to --format=stat|--format=stat -F ip
+2|--format=edges lists no events|--format=edges --itrace=c
+2|--format=report lists no events|--format=report --itrace=i10usg
+2|--format=dump does not decode|-D --itrace=d+e
 2|--elf needs --raw|--elf /bin/true
 2|is not FILE@ADDRESS|--raw --image code
 2|is not FAMILY/MODEL/STEPPING|--cpu-model skylake

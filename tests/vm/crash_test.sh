@@ -86,6 +86,12 @@ as_in_the_manual() {
 	grep -w crasher_third last_calls
 }
 
+suggests_commands_that_read_it() {
+	ptcap-decode --vmcore "$1" --format=report --samples 1 -S crasher_second >table
+	bash -c "$(grep -m 1 '^	ptcap-decode --vmcore ' table)" >shown
+	grep -w crasher_second shown
+}
+
 never_overwrites_the_dump() {
 	refused 'is an input' ptcap-decode --vmcore "$1" -o "$1"
 }
@@ -108,6 +114,7 @@ host() {
 	[ "$1" = fault ] || return
 	check "it can be packed into a recording" packs_into_a_recording $dump
 	check "the manual's command shows the cause" as_in_the_manual $dump
+	check "a report's commands read it again" suggests_commands_that_read_it $dump
 	check "-o does not overwrite it" never_overwrites_the_dump $dump
 	check "a cut dump and a text file are refused" survives_a_cut $dump
 }

@@ -24,6 +24,7 @@ enum scope {
 	SCOPE_TIMELINE,
 	SCOPE_FLAMES,
 	SCOPE_RAW,
+	SCOPE_EVENTS, /* the letters of --itrace that choose or shape them */
 	NR_SCOPES,
 };
 
@@ -74,6 +75,9 @@ extern const struct format formats[];
 int command_parse(struct command *command, int argc, char **argv, struct error *err);
 void command_free(struct command *command);
 
+/* decode_checks.c */
+int command_check(const struct command *command, struct error *err);
+
 /* decode_stacks.c. The format's detail is a struct stack_format. */
 int create_stacks(const struct command *command, const struct recording *recording, FILE *out,
 		  struct sink **sink, struct error *err);
@@ -82,15 +86,15 @@ int create_stacks(const struct command *command, const struct recording *recordi
 void print_help(void);
 
 /* decode_files.c */
-struct results {
+struct destination {
 	FILE *file;
 	const char *name;
 	struct output successor; /* of a file that has content */
 };
 
-static inline struct results standard_results(void)
+static inline struct destination standard_results(void)
 {
-	return (struct results){ stdout, "the output", { .fd = -1 } };
+	return (struct destination){ stdout, "the output", { .fd = -1 } };
 }
 
 struct debug_log {
@@ -101,8 +105,8 @@ struct debug_log {
 
 bool input_status(const struct command *command, struct stat *status);
 /* A file that has content keeps it, unless the results are @complete when they are closed. */
-int results_open(const struct command *command, struct results *results, struct error *err);
-int results_close(struct results *results, bool complete, struct error *err);
+int results_open(const struct command *command, struct destination *results, struct error *err);
+int results_close(struct destination *results, bool complete, struct error *err);
 /* Removes the log of an earlier run, and fills in @options. */
 int log_start(struct debug_log *log, struct log_options *options, struct error *err);
 int log_finish(struct debug_log *log, struct error *err);

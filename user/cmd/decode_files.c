@@ -76,7 +76,7 @@ static int create(const char *path, int flags, FILE **file, struct error *err)
 }
 
 /* The new file takes over the old one's permissions. */
-static int open_successor(struct results *results, mode_t mode, struct error *err)
+static int open_successor(struct destination *results, mode_t mode, struct error *err)
 {
 	int ret = output_open(&results->successor, results->name, err);
 
@@ -88,7 +88,7 @@ static int open_successor(struct results *results, mode_t mode, struct error *er
 	return 0;
 }
 
-static int open_named(const struct command *command, struct results *results, struct error *err)
+static int open_named(const struct command *command, struct destination *results, struct error *err)
 {
 	struct stat status;
 	bool exists = !stat(command->output, &status);
@@ -104,7 +104,7 @@ static int open_named(const struct command *command, struct results *results, st
 	return ret;
 }
 
-int results_open(const struct command *command, struct results *results, struct error *err)
+int results_open(const struct command *command, struct destination *results, struct error *err)
 {
 	struct error later;
 	struct stat status;
@@ -132,7 +132,7 @@ static int close_file(FILE *file, const char *name, struct error *err)
 	return failed ? failure(err, EIO, "cannot write all of %s", name) : 0;
 }
 
-int results_close(struct results *results, bool complete, struct error *err)
+int results_close(struct destination *results, bool complete, struct error *err)
 {
 	int ret = close_file(results->file, results->name, err);
 	struct error later;

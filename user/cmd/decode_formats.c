@@ -7,6 +7,7 @@
 
 #define TEXT (1 << SCOPE_TEXT)
 #define SELECTION (1 << SCOPE_SELECTION)
+#define EVENTS (1 << SCOPE_EVENTS)
 #define SHARD (1 << SCOPE_SHARD)
 #define STACKS(format) .from_start = true, .create = create_stacks, .detail = &(format)
 
@@ -32,8 +33,10 @@ static int create_census(const struct command *command, const struct recording *
 }
 
 const struct format formats[] = {
-	{ "script", "the text of perf script", TEXT | SELECTION | SHARD, .create = create_script },
-	{ "json", "one event a line, for programs", SELECTION | SHARD, .create = create_json },
+	{ "script", "the text of perf script", TEXT | EVENTS | SELECTION | SHARD,
+	  .create = create_script },
+	{ "json", "one event a line, for programs", EVENTS | SELECTION | SHARD,
+	  .create = create_json },
 	{ "stat", "totals, as 'name: integer' lines", SELECTION | SHARD, .create = create_census,
 	  .detail = &stat_format },
 	{ "edges", "FROM TO COUNT for each taken branch", SELECTION | SHARD, .pinned = true,

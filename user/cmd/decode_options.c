@@ -416,41 +416,6 @@ static int take_option(struct command *command, int key, const char *word, struc
 	return 0;
 }
 
-static int check_together(const struct command *command, struct error *err)
-{
-	const struct script_options *script = &command->script;
-	const char *running = script_running_option(script);
-
-	for (enum scope scope = SCOPE_TEXT; scope < SCOPE_RAW; scope++) {
-		if (command->used[scope] && !(command->format->scopes & 1 << scope))
-			return failure(err, EINVAL, "--%s does not apply to --format=%s",
-				       command->used[scope], command->format->name);
-	}
-	if (command->used[SCOPE_RAW] && !command->input.raw)
-		return failure(err, EINVAL, "--%s needs --raw", command->used[SCOPE_RAW]);
-	if (command->vmcore && command->input.raw)
-		return failure(err, EINVAL, "--vmcore and --raw exclude each other");
-	if (command->input.raw && (command->header || command->header_only))
-		return failure(err, EINVAL, "--header: a raw trace has none");
-	if (script->reltime && script->deltatime)
-		return failure(err, EINVAL, "--reltime and --deltatime exclude each other");
-	if (script->selection.address_range && !script->selection.addresses.nr)
-		return failure(err, EINVAL, "--addr-range needs -S with an address");
-	if (script->itrace.log_to_stdout && command->format != formats)
-		return failure(err, EINVAL,
-			       "--itrace=d+o would mix the log into --format=%s; leave out +o",
-			       command->format->name);
-	if (command->decode.nr_shards > 1 && running)
-		return failure(err, EINVAL,
-			       "--shard: %s cannot be sliced, since it depends on earlier trace",
-			       running);
-	if (command->decode.nr_shards > 1 && script->itrace.log && !script->itrace.log_to_stdout)
-		return failure(err, EINVAL,
-			       "--shard: the slices would overwrite each other's " LOG_NAME
-			       "; add +o after --itrace's d");
-	return 0;
-}
-
 static int available_cpus(void)
 {
 	cpu_set_t cpus[PERFDATA_MAX_CPUS / CPU_SETSIZE];
@@ -478,6 +443,8 @@ int command_parse(struct command *command, int argc, char **argv, struct error *
 			err, EINVAL,
 			"unexpected '%s'; the input follows -i, and --itrace takes its letters after =",
 			argv[optind]);
+	if (itrace_shapes_events(itrace))
+		command->used[SCOPE_EVENTS] = "itrace";
 	if (!itrace->given && !itrace->off)
 		itrace_parse(itrace, NULL, err);
 	if (!command->decode.threads)
@@ -487,7 +454,7 @@ int command_parse(struct command *command, int argc, char **argv, struct error *
 	command->input.pinned = command->format->pinned || command->script.selection.addresses.nr;
 	command->input.sources = command->sources.at;
 	command->input.nr_sources = command->sources.nr;
-	return check_together(command, err);
+	return command_check(command, err);
 }
 
 void command_free(struct command *command)

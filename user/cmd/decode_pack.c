@@ -63,6 +63,8 @@ static const char *conflicting_option(const struct command *command)
 		return "raw";
 	if (command->output)
 		return "output";
+	if (command->used[SCOPE_EVENTS] || command->script.itrace.log)
+		return "itrace";
 	if (command->format != formats)
 		return "format";
 	return command->used[SCOPE_TEXT]	      ?:

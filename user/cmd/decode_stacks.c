@@ -15,9 +15,11 @@ static void add_option(struct buffer *text, const char *option, const char *valu
 }
 
 /* The options with which a suggested command finds the same trace, code and names. */
-static void add_input(struct buffer *text, const struct recording_options *input)
+static void add_input(struct buffer *text, const struct command *command)
 {
-	add_option(text, "-i", input->path);
+	const struct recording_options *input = &command->input;
+
+	add_option(text, command->vmcore ? "--vmcore" : "-i", command->vmcore ?: input->path);
 	add_option(text, "--symfs", input->images.symfs);
 	add_option(text, "--kallsyms", input->images.kallsyms);
 	add_option(text, "--vmlinux", input->images.vmlinux);
@@ -54,10 +56,10 @@ int create_stacks(const struct command *command, const struct recording *recordi
 			err, EINVAL,
 			"--format=%s needs every branch, which --itrace=q and notnt leave out",
 			command->format->name);
-	add_input(&input, &command->input);
+	add_input(&input, command);
 	options.selection = &command->script.selection;
 	options.config = &command->config;
-	options.path = command->input.path;
+	options.path = command->vmcore ?: command->input.path;
 	options.input = text_terminated(&input);
 	ret = input.failed ? no_memory(err) :
 			     stack_sink_new(format, &options, recording, fileno(out), sink, err);

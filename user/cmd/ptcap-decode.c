@@ -101,7 +101,7 @@ static int run_sink(struct command *command, struct recording *recording, struct
 	return ret < 0 ? fail(STATUS_FAILED, &err) : status;
 }
 
-static int finish_output(struct results *results, int status)
+static int finish_output(struct destination *results, int status)
 {
 	bool complete = status != STATUS_FAILED && status != STATUS_USAGE;
 	struct error err;
@@ -113,7 +113,7 @@ static int finish_output(struct results *results, int status)
 
 static int decode_recording(struct command *command, struct recording *recording)
 {
-	struct results results;
+	struct destination results;
 	struct sink *sink;
 	struct error err;
 	int ret, status;
@@ -134,7 +134,7 @@ static int decode_recording(struct command *command, struct recording *recording
 
 static int run_on_input(const struct command *command, struct input *input)
 {
-	struct results results;
+	struct destination results;
 	struct error err;
 	int ret, status;
 
@@ -194,6 +194,7 @@ static int decode(struct command *command)
 		return run_alone(command);
 	if (recording_open(&command->input, &recording, &err))
 		return fail(STATUS_FAILED, &err);
+	recording->name = command->vmcore ?: recording->name;
 	status = decode_recording(command, recording);
 	recording_close(recording);
 	return status;
@@ -201,7 +202,7 @@ static int decode(struct command *command)
 
 int main(int argc, char **argv)
 {
-	struct results help = standard_results();
+	struct destination help = standard_results();
 	struct command command;
 	struct error err;
 	int status = 0;

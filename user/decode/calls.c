@@ -225,12 +225,6 @@ static bool mark(struct calls *calls, struct source_state *source, const struct 
 	return true;
 }
 
-/* A recording that holds only some of what ran. */
-static bool is_partial(const struct recording *recording)
-{
-	return recording->snapshots || recording->aux_samples;
-}
-
 static void pass_break(struct calls *calls, struct source_state *source, const struct slice *slice)
 {
 	bool lost = forget_calls(calls, known_thread(calls, source, slice->task));
@@ -252,8 +246,8 @@ struct stack *calls_begin_slice(struct calls *calls, const struct slice *slice)
 
 	if (!thread)
 		return NULL;
-	if (source->broken ||
-	    (source->seen ? source->stretch != slice->stretch : is_partial(calls->recording)))
+	if (source->broken || (source->seen ? source->stretch != slice->stretch :
+					      recording_is_partial(calls->recording)))
 		pass_break(calls, source, slice);
 	source->seen = true;
 	source->stretch = slice->stretch;
@@ -356,7 +350,7 @@ static void take_switch(struct calls *calls, struct source_state *source, const 
 {
 	if (source->broken)
 		forget_calls(calls, known_thread(calls, source, task));
-	if (is_partial(calls->recording) && source->visitor != task)
+	if (recording_is_partial(calls->recording) && source->visitor != task)
 		forget_calls(calls, known_thread(calls, source, source->visitor));
 	source->visitor = task;
 }

@@ -53,7 +53,7 @@ static void start(struct calls *calls, struct stack *stack, u32 function, bool c
 void stack_found(struct calls *calls, struct stack *stack)
 {
 	const struct pt_edge *edge = &calls->edges[calls->edge];
-	struct location first = { edge->from.region, edge->from.offset - edge->lead };
+	struct location first = pt_edge_start(edge);
 
 	if (edge->flags & PT_TRACE_BEGIN)
 		return;

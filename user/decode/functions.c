@@ -28,23 +28,23 @@ static const struct {
 };
 
 /* A place, and how far the function that holds it reaches. */
-struct spot {
+struct locus {
 	struct location at;
 	struct place place;
 	u64 start, end; /* both 0 if nothing says */
 };
 
-static struct spot spot_of(struct location at)
+static struct locus locus_of(struct location at)
 {
-	struct spot spot = { .at = at, .place = place_true_of(at) };
+	struct locus locus = { .at = at, .place = place_true_of(at) };
 
-	if (spot.place.symbol) {
-		spot.start = spot.place.symbol->start;
-		spot.end = MAX(spot.place.symbol->end, spot.start + 1);
+	if (locus.place.symbol) {
+		locus.start = locus.place.symbol->start;
+		locus.end = MAX(locus.place.symbol->end, locus.start + 1);
 	} else {
-		place_between_starts(&spot.place, &spot.start, &spot.end);
+		place_between_starts(&locus.place, &locus.start, &locus.end);
 	}
-	return spot;
+	return locus;
 }
 
 static u32 traits_of(const struct place *place)
@@ -110,31 +110,33 @@ static void name_function(char *name, size_t room, const struct place *place, bo
 }
 
 /* The two halves of a stub that binds lazily are one function. */
-static u64 key_of(const struct spot *spot)
+static u64 key_of(const struct locus *locus)
 {
-	const struct symbol *symbol = spot->place.symbol;
-	struct place first = spot->place;
+	const struct symbol *symbol = locus->place.symbol;
+	struct place first = locus->place;
 
 	if (symbol && !symbol->plt)
 		return (uintptr_t)symbol;
-	first.address = symbol ? (uintptr_t)symbol->raw_name : spot->end ? spot->start : UINT64_MAX;
+	first.address = symbol	   ? (uintptr_t)symbol->raw_name :
+			locus->end ? locus->start :
+				     UINT64_MAX;
 	return site_of(&first);
 }
 
-/* With a @body, it is a function within that one which was called at the spot. */
-static u32 find(struct functions *functions, const struct spot *spot, u32 body)
+/* With a @body, it is a function within that one which was called at the locus. */
+static u32 find(struct functions *functions, const struct locus *locus, u32 body)
 {
-	struct place place = spot->place;
-	bool has_start = !place.symbol && (body || spot->end);
-	struct function function = { .at = spot->at };
+	struct place place = locus->place;
+	bool has_start = !place.symbol && (body || locus->end);
+	struct function function = { .at = locus->at };
 	char name[NAME_MAX + 32];
 	u32 number;
 
 	if (has_start && !body) {
-		function.at.offset -= place.address - spot->start;
-		place.address = spot->start;
+		function.at.offset -= place.address - locus->start;
+		place.address = locus->start;
 	}
-	number = lookup_number(&functions->lookup, body ? site_of(&place) : key_of(spot),
+	number = lookup_number(&functions->lookup, body ? site_of(&place) : key_of(locus),
 			       functions->nr);
 	functions->failed |= !number;
 	if (number < functions->nr)
@@ -153,14 +155,14 @@ static u32 find(struct functions *functions, const struct spot *spot, u32 body)
 
 u32 function_at(struct functions *functions, struct location at)
 {
-	struct spot spot = spot_of(at);
+	struct locus locus = locus_of(at);
 
-	return find(functions, &spot, 0);
+	return find(functions, &locus, 0);
 }
 
 static bool together(struct location from, struct location to)
 {
-	struct spot first = spot_of(from), second;
+	struct locus first = locus_of(from), second;
 	const struct symbol *symbol = first.place.symbol;
 	u64 address = first.place.address + (to.offset - from.offset);
 
@@ -168,19 +170,14 @@ static bool together(struct location from, struct location to)
 	if (from.region == to.region && address >= first.start && address < first.end &&
 	    (!symbol || strcmp(symbol->raw_name, "_init") != 0))
 		return true;
-	second = spot_of(to);
+	second = locus_of(to);
 	return key_of(&first) == key_of(&second);
-}
-
-static struct location start_of(const struct pt_edge *edge)
-{
-	return (struct location){ edge->from.region, edge->from.offset - edge->lead };
 }
 
 bool edge_moves_stack(const struct pt_edge *edge)
 {
 	return edge->flags & STACK_FLAGS ||
-	       (edge->to.region && !together(start_of(edge), edge->to));
+	       (edge->to.region && !together(pt_edge_start(edge), edge->to));
 }
 
 /* The @size bytes before @at, or NULL. */
@@ -245,7 +242,7 @@ static enum step_type type_of(const struct pt_edge *edge, const struct place *to
 		return STEP_RESUME;
 	if (from_traits & FUNCTION_SWITCHES && edge->indirect)
 		return STEP_SWITCH;
-	if (edge->flags & PT_RETURN && !is_retpoline(start_of(edge)))
+	if (edge->flags & PT_RETURN && !is_retpoline(pt_edge_start(edge)))
 		return STEP_RETURN;
 	return from_traits & FUNCTION_PLT ? STEP_PASS : STEP_JUMP;
 }
@@ -254,7 +251,7 @@ struct step edge_step(struct functions *functions, const struct pt_edge *edge)
 {
 	struct step step = { .type = STEP_PLAIN, .indirect = edge->indirect };
 	u32 from = FUNCTION_UNCERTAIN, traits;
-	struct spot to;
+	struct locus to;
 	bool lands;
 
 	if (edge->flags & PT_TRACE_END)
@@ -264,7 +261,7 @@ struct step edge_step(struct functions *functions, const struct pt_edge *edge)
 	if (edge->indirect && !(edge->flags & (PT_TRACE_BEGIN | PT_CALL)))
 		from = function_at(functions, edge->from);
 	traits = functions->at[from].traits;
-	to = spot_of(edge->to);
+	to = locus_of(edge->to);
 	step.type = type_of(edge, &to.place, traits);
 	step.returns = step.type == STEP_RETURN;
 	step.site = step.type == STEP_CALL ? site_after(edge) : site_of(&to.place);

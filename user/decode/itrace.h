@@ -49,4 +49,28 @@ static inline bool itrace_every_instruction(const struct itrace *itrace)
 	       (!itrace->period || (itrace->period == 1 && itrace->unit == ITRACE_INSTRUCTIONS));
 }
 
+/* Whether each instruction of an edge has a line. */
+static inline bool itrace_lists_instructions(const struct itrace *itrace,
+					     const struct recording *recording)
+{
+	return itrace_every_instruction(itrace) && !itrace->quick &&
+	       !(recording->config.ctl & PT_CONFIG_NOTNT);
+}
+
+static inline bool itrace_hides(const struct itrace *itrace, enum pt_error error)
+{
+	return (error == PT_ERROR_OVERFLOW && itrace->hide_overflows) ||
+	       (error == PT_ERROR_LOST && itrace->hide_lost);
+}
+
+/* Does it ask for what only a list of events can show? */
+static inline bool itrace_shapes_events(const struct itrace *itrace)
+{
+	return itrace->instructions || itrace->cycles || itrace->branches || itrace->transactions ||
+	       itrace->ptwrites || itrace->power || itrace->pebs || itrace->interrupts ||
+	       itrace->chains || itrace->add_chains || itrace->last_branches ||
+	       itrace->add_last_branches || itrace->skip || itrace->approximate_ipc ||
+	       itrace->hide_overflows || itrace->hide_lost;
+}
+
 #endif

@@ -149,4 +149,16 @@ static inline u64 recording_tsc(const struct recording *recording, u64 time)
 	return time_to_tsc(&recording->clock, time);
 }
 
+/* The time that a line shows: 0 in a timeless recording. */
+static inline u64 trace_time(const struct recording *recording, u64 tsc)
+{
+	return recording->timeless ? 0 : recording_time(recording, tsc);
+}
+
+/* It holds only some of what ran. Only then does perf know that a stream has breaks. */
+static inline bool recording_is_partial(const struct recording *recording)
+{
+	return recording->snapshots || recording->aux_samples;
+}
+
 #endif

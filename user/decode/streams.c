@@ -113,7 +113,7 @@ int streams_add(struct streams *streams, struct ring_id ring, struct piece piece
 		return no_memory(err);
 	}
 
-	if (recording->snapshots || recording->aux_samples) {
+	if (recording_is_partial(recording)) {
 		if (full->last.data && piece.size)
 			join_snapshot(full, &piece);
 	} else if (piece.size) {

@@ -100,7 +100,7 @@ int troubles_add(struct totals *totals, const struct decode_options *options, st
 	wanted = slice->reach != REACH_NONE;
 	trouble->met++;
 	trouble->count += wanted;
-	if (error == PT_ERROR_OVERFLOW || error == PT_ERROR_LOST)
+	if (pt_error_is_gap(error))
 		totals->gaps += wanted;
 	else
 		totals->errors += wanted;

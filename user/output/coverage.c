@@ -163,28 +163,23 @@ static void add_function(struct survey *survey, u32 index)
 					      COVERED_FUNCTION, index, .count = runs });
 }
 
-static int compare_numbers(u64 a, u64 b)
-{
-	return (a > b) - (a < b);
-}
-
 static int compare_subjects(const struct covered *a, const struct covered *b)
 {
 	int order = a->path == b->path ? 0 : strcmp(a->path, b->path);
 
-	order = order ?: compare_numbers(a->type, b->type) ?: compare_numbers(a->line, b->line);
+	order = order ?: COMPARE(a->type, b->type) ?: COMPARE(a->line, b->line);
 	if (order || a->type == COVERED_LINE)
 		return order;
-	return a->name ? strcmp(a->name, b->name) : compare_numbers(a->instance, b->instance);
+	return a->name ? strcmp(a->name, b->name) : COMPARE(a->instance, b->instance);
 }
 
 static int in_order(const void *left, const void *right)
 {
 	const struct covered *a = left, *b = right;
 
-	return compare_subjects(a, b)				 ?:
-		       compare_numbers(a->instance, b->instance) ?:
-		       compare_numbers(b->count, a->count);
+	return compare_subjects(a, b)			 ?:
+		       COMPARE(a->instance, b->instance) ?:
+							   COMPARE(b->count, a->count);
 }
 
 /* Within one copy of a function, a line ran as often as its busiest part. */

@@ -69,9 +69,7 @@ static int by_time(const void *left, const void *right)
 {
 	const struct waiting *a = left, *b = right;
 
-	if (a->time != b->time)
-		return a->time < b->time ? -1 : 1;
-	return (a->start > b->start) - (a->start < b->start);
+	return COMPARE(a->time, b->time) ?: COMPARE(a->start, b->start);
 }
 
 static int print_until(struct dump *dump, u64 time, struct error *err)

@@ -3,30 +3,21 @@
 #include "output/json.h"
 
 #include "output/json_fields.h"
+#include "output/pen.h"
 #include "pt/block.h"
-
-#define DIGITS_SPAN 100000000 /* nanoseconds in which only the last eight digits change */
+#include "pt/hot.h"
 
 #define POWER_EVENTS                                                                            \
 	(1U << PT_EVENT_PSB | 1U << PT_EVENT_CBR | 1U << PT_EVENT_MWAIT | 1U << PT_EVENT_PWRE | \
 	 1U << PT_EVENT_EXSTOP | 1U << PT_EVENT_PWRX)
 
-#define CACHED_HEADS 16
-
-struct json_head {
-	const struct task *task;
-	const struct stream *stream;
-	u64 first_tsc, tsc_span;   /* in which the task keeps its name */
-	u64 first_time, time_span; /* in which only the last digits change */
-	size_t digits_at;
-	struct buffer text;
-};
+#define USUAL ((struct usual){ .head = 96, .body = 256 })
 
 /* One for each thread. */
 struct json_writer {
 	struct fragments fragments;
 	const struct json *json;
-	struct json_head heads[CACHED_HEADS];
+	struct heads heads;
 };
 
 struct json {
@@ -86,116 +77,56 @@ static void print_fragment(struct fragments *cache, const struct slice *slice,
 	}
 }
 
-/* A time of under nine digits, or none, is not patched: the digits land where the body will. */
-static void print_head(const struct json *json, struct json_head *head, const struct slice *slice,
+/* A time of under nine digits, or none, is not patched. */
+static void print_head(const struct json *json, struct head *head, const struct slice *slice,
 		       u64 tsc, u64 time)
 {
-	bool patched = !json->recording->timeless && time >= DIGITS_SPAN;
+	bool patched = time >= DIGITS_SPAN;
 	size_t time_end;
-	u64 until;
 
-	head->text.nr = 0;
+	head_reset(head, slice, tsc, time, patched ? DIGITS_SPAN : 1);
 	time_end = json_head(&head->text, json->recording, slice, tsc);
-	task_comm(slice->task, tsc, &until);
-	head->task = slice->task;
-	head->stream = slice->stream;
-	head->first_tsc = tsc;
-	head->tsc_span = until - tsc;
-	head->first_time = patched ? time - time % DIGITS_SPAN : time;
-	head->time_span = patched ? DIGITS_SPAN : 1;
 	head->digits_at = patched ? time_end - sizeof(u64) : head->text.nr;
 }
 
-/* The output and the head, copied so that they can stay in registers. */
-struct pen {
-	struct buffer *text;
-	char *out, *limit;
-	const char *head;
-	size_t head_size, digits_at;
-	u64 digits;
-};
-
-static __always_inline bool put_line(struct pen *pen, const char *body, size_t size)
+PT_HOT static bool put_edges(struct json_writer *writer, struct buffer *text,
+			     const struct slice *slice, const struct pt_edge *edges)
 {
-	char *end;
-
-	if (unlikely(pen->head_size + size >= (size_t)(pen->limit - pen->out))) {
-		pen->text->nr = pen->out - pen->text->chars;
-		if (!buffer_grow(pen->text, pen->head_size + size))
-			return false;
-		pen->out = pen->text->chars + pen->text->nr;
-		pen->limit = pen->text->chars + pen->text->room;
-	}
-	end = copy_wide(pen->out, pen->head, pen->head_size, 96);
-	memcpy(pen->out + pen->digits_at, &pen->digits, sizeof(pen->digits));
-	end = copy_wide(end, body, size, 256);
-	pen->out = size ? end : pen->out;
-	return true;
-}
-
-static __always_inline bool set_time(struct pen *pen, const struct json *json,
-				     struct json_head *head, const struct slice *slice, u64 tsc)
-{
-	u64 time = json->recording->timeless ? 0 : recording_time(json->recording, tsc);
-
-	if (unlikely(tsc - head->first_tsc >= head->tsc_span ||
-		     time - head->first_time >= head->time_span))
-		print_head(json, head, slice, tsc, time);
-	pen->head = head->text.chars;
-	pen->head_size = head->text.nr;
-	pen->digits_at = head->digits_at;
-	pen->digits = eight_digits(time - head->first_time);
-	return !head->text.failed;
-}
-
-static __always_inline bool put_fragment(struct pen *pen, const char *at, size_t size, bool several)
-{
-	if (!several)
-		return put_line(pen, at, size);
-	for (const char *end = at + size; at < end; at += sizeof(u32) + load32(at)) {
-		if (!put_line(pen, at + sizeof(u32), load32(at)))
-			return false;
-	}
-	return true;
-}
-
-__attribute__((target_clones("arch=x86-64-v3", "default"))) static bool
-put_edges(struct json_writer *writer, struct buffer *text, const struct slice *slice,
-	  const struct pt_edge *edges)
-{
-	struct json_head *head = &writer->heads[slice->stream->index % CACHED_HEADS];
-	struct pen pen = { text, .out = text->chars + text->nr, .limit = text->chars + text->room };
 	u32 position = slice->begin, end = slice->end, space = slice->view->space.id;
+	struct head *head = head_of(&writer->heads, slice);
 	const u32 *numbers = slice->flow->edges.at;
 	bool several = writer->json->instructions;
+	struct pen pen;
 
-	if (head->task != slice->task || head->stream != slice->stream)
-		head->tsc_span = 0;
+	pen_open(&pen, text);
 	for (const struct pt_mark *mark = slice->mark; position < end; mark++) {
+		u64 time = trace_time(writer->json->recording, mark->tsc), digits;
 		u32 stop = MIN(mark[1].edge, end);
 
-		if (position < stop && !set_time(&pen, writer->json, head, slice, mark->tsc))
+		if (position >= stop)
+			continue;
+		if (unlikely(!head_fits(head, slice, mark->tsc, time)))
+			print_head(writer->json, head, slice, mark->tsc, time);
+		if (!pen_use(&pen, head))
 			return false;
-		for (; position < stop; position++) {
+		for (digits = eight_digits(time - head->first_time); position < stop; position++) {
 			size_t size;
 			const char *at = fragment_get(&writer->fragments, slice, space, edges,
 						      numbers[position], &size);
 
-			if (unlikely(!at || !put_fragment(&pen, at, size, several)))
+			if (unlikely(!at || !(several ? pen_lines(&pen, digits, at, size, USUAL) :
+							pen_line(&pen, digits, at, size, USUAL))))
 				return false;
 		}
 	}
-	text->nr = pen.out - text->chars;
+	pen_close(&pen);
 	return true;
 }
 
 /* Whoever's the trace was, a gap in it may hide what was selected. */
 static bool shows_error(const struct json *json, const struct slice *slice)
 {
-	u64 error = slice->event->payload;
-
-	return slice->reach != REACH_NONE && !(error == PT_ERROR_LOST && json->itrace->hide_lost) &&
-	       !(error == PT_ERROR_OVERFLOW && json->itrace->hide_overflows);
+	return slice->reach != REACH_NONE && !itrace_hides(json->itrace, slice->event->payload);
 }
 
 static void put_event(const struct json *json, struct buffer *text, const struct slice *slice)
@@ -278,8 +209,7 @@ static void release(struct sink *sink)
 
 	for (int i = 0; i < json->threads; i++) {
 		fragments_free(&json->writers[i].fragments);
-		for (int head = 0; head < CACHED_HEADS; head++)
-			buffer_free(&json->writers[i].heads[head].text);
+		heads_free(&json->writers[i].heads);
 	}
 	trace_formats_free(json->tracepoints);
 	buffer_free(&json->frame);
@@ -314,9 +244,9 @@ int json_sink_new(const struct itrace *itrace, const struct selection *selection
 	struct json *json;
 
 	if (itrace->cycles || itrace->chains || itrace->add_chains || itrace->last_branches ||
-	    itrace->add_last_branches || itrace->skip || itrace->log_to_stdout)
+	    itrace->add_last_branches || itrace->skip)
 		return failure(err, EINVAL,
-			       "--itrace: y, g, G, l, L, s and d+o do not apply to --format=json");
+			       "--itrace: y, g, G, l, L and s do not apply to --format=json");
 	json = calloc(1, sizeof(*json) + threads * sizeof(struct json_writer));
 	if (!json)
 		return no_memory(err);
@@ -324,8 +254,7 @@ int json_sink_new(const struct itrace *itrace, const struct selection *selection
 	json->selection = selection;
 	json->recording = recording;
 	json->branches = itrace_branch_mask(itrace);
-	json->instructions = itrace_every_instruction(itrace) && !itrace->quick &&
-			     !(recording->config.ctl & PT_CONFIG_NOTNT);
+	json->instructions = itrace_lists_instructions(itrace, recording);
 	json->fd = fileno(out);
 	json->threads = threads;
 	json->sink = (struct sink){

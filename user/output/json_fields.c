@@ -198,7 +198,7 @@ void json_event(struct buffer *text, const struct slice *slice)
 		return;
 	}
 	if (event->type == PT_EVENT_ERROR) {
-		bool gap = event->payload == PT_ERROR_OVERFLOW || event->payload == PT_ERROR_LOST;
+		bool gap = pt_error_is_gap(event->payload);
 
 		type = gap ? "gap" : "error";
 	}

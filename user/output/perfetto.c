@@ -324,7 +324,7 @@ static void describe_sample(struct perfetto *perfetto, const struct sideband *re
 static void describe_event(struct buffer *text, const struct pt_event *event)
 {
 	size_t name = proto_begin(text, EVENT_NAME);
-	bool gap = event->payload == PT_ERROR_OVERFLOW || event->payload == PT_ERROR_LOST;
+	bool gap = pt_error_is_gap(event->payload);
 
 	if (event->type == PT_EVENT_ERROR)
 		text_printf(text, "%s: %s", gap ? "gap" : "error",

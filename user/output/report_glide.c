@@ -81,7 +81,6 @@ static __always_inline bool take_tail(struct glider *glider, const struct calls 
 	return true;
 }
 
-/* Static, since clang gives a function with clones no symbol that other files can call. */
 PT_HOT static u32 glide(struct calls *calls, struct stack *stack, u32 position)
 {
 	const struct pt_flow *flow = calls->slice->flow;

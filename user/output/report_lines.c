@@ -31,7 +31,7 @@ static bool add_run(struct report *report, struct edge_runs *runs, struct line_r
 
 static bool find_runs(struct report *report, const struct pt_edge *edge, struct edge_runs *runs)
 {
-	struct location at = { edge->from.region, edge->from.offset - edge->lead };
+	struct location at = pt_edge_start(edge);
 
 	for (u32 i = 0; i < edge->instructions; i++) {
 		struct pt_instruction insn;

@@ -10,7 +10,7 @@
 #define MAX_KEY_WIDTH 40 /* longer values push the rest of their own row along */
 #define SEPARATORS ", \t"
 
-const char *const sort_key_names[NR_SORT_KEYS] = {
+static const char *const sort_key_names[NR_SORT_KEYS] = {
 	[SORT_COMM] = "comm",	  [SORT_PID] = "pid",	      [SORT_TID] = "tid",
 	[SORT_CPU] = "cpu",	  [SORT_TIME] = "time",	      [SORT_DSO] = "dso",
 	[SORT_SYMBOL] = "symbol", [SORT_SRCLINE] = "srcline",

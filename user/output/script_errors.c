@@ -37,8 +37,7 @@ void plan_error(struct planner *planner, const struct slice *slice)
 
 	if (error == PT_ERROR_NO_CODE && (slice->repeated || is_surplus(planner, slice)))
 		return;
-	if (itrace->errors && !(error == PT_ERROR_OVERFLOW && itrace->hide_overflows) &&
-	    !(error == PT_ERROR_LOST && itrace->hide_lost) &&
+	if (itrace->errors && !itrace_hides(itrace, error) &&
 	    (error == PT_ERROR_LOST ||
 	     planner_in_time(planner, trace_time(planner->recording, slice->mark->tsc))) &&
 	    planner_count(planner))

@@ -53,7 +53,7 @@ void line_set_branch(struct line *line, const struct styles *styles, const struc
 void line_set_instruction(struct line *line, const struct styles *styles,
 			  const struct pt_edge *edge, u32 nth)
 {
-	struct location at = { edge->from.region, edge->from.offset - edge->lead };
+	struct location at = pt_edge_start(edge);
 
 	if (nth + 1 == edge->instructions && edge->size) {
 		line_set_branch(line, styles, edge);

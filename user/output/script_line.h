@@ -34,8 +34,7 @@ struct line {
 	u32 indent, pad;	   /* spaces around the name in a call trace */
 	u32 chain, chain_size;	   /* in printer.chains */
 	u32 branches, nr_branches; /* in printer.branches */
-	/* If @quoted, the body is line @nth of this edge's fragment, and the addresses are not set.
-	 */
+	/* If @quoted, the body is line @nth of this edge's fragment; a spot has at most its @at. */
 	u32 edge;
 	u16 nth;
 	bool quoted;
@@ -47,7 +46,7 @@ struct line {
 #define FRAME_CACHE_BITS 13
 #define FRAME_CACHE_TEXT MIB
 struct frame_cache {
-	struct frame {
+	struct frame_text {
 		u64 address;
 		u32 space, fields;
 		u32 at, size;

@@ -94,7 +94,7 @@ static void choose_trails(struct planner *planner)
 			    (itrace->add_last_branches || (pebs && itrace->last_branches));
 	}
 	planner->trails.recording = planner->recording;
-	planner->trails.through_gaps = !joins_snapshots(planner->recording);
+	planner->trails.through_gaps = !recording_is_partial(planner->recording);
 	planner->trails.stacks = chains || indents(planner) || planner->options->graph_functions.nr;
 	planner->trails.noted = planner->branch_mask;
 	planner->trails.sifts = planner->trails.stacks && !indents(planner);

@@ -45,13 +45,9 @@ struct wants planner_wants(const struct planner *planner);
 bool plan_batch(struct planner *planner, const struct batch *batch, struct plan *plan);
 void plan_free(struct plan *plan);
 
-/* Whether each instruction of an edge has a line. */
 static inline bool lists_instructions(const struct styles *styles)
 {
-	const struct itrace *itrace = &styles->options->itrace;
-
-	return itrace_every_instruction(itrace) && !itrace->quick &&
-	       !(styles->recording->config.ctl & PT_CONFIG_NOTNT);
+	return itrace_lists_instructions(&styles->options->itrace, styles->recording);
 }
 
 #define COLUMN_STEP 32U
@@ -70,11 +66,6 @@ static inline u32 call_padding(u32 *column, u32 end)
 static inline u32 call_indent(u32 depth, u32 name_size)
 {
 	return INDENT_STEP * depth & -(u32) !!name_size;
-}
-
-static inline u64 trace_time(const struct recording *recording, u64 tsc)
-{
-	return recording->timeless ? 0 : recording_time(recording, tsc);
 }
 
 #endif

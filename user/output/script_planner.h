@@ -96,12 +96,6 @@ u32 call_name_size(struct planner *planner, const struct line *line);
 /* The same for an edge, remembered; 0 if its line is not selected. */
 u32 planner_name_size(struct planner *planner, const struct slice *slice, u32 number);
 
-/* Only then does perf know that a stream has breaks. */
-static inline bool joins_snapshots(const struct recording *recording)
-{
-	return recording->snapshots || recording->aux_samples;
-}
-
 static inline void planner_add(struct planner *planner, struct item item)
 {
 	planner->failed |= !array_push(&planner->plan->items, item);

@@ -99,8 +99,7 @@ static s32 subject_of(const struct sideband *sideband)
 	case PERF_RECORD_COMM:
 		return (s32)((const struct record_thread *)record)->tid;
 	case PERF_RECORD_FORK:
-		/* A thread from before the recording has no time at which it still lacks its name.
-		 */
+		/* A thread from before the recording never lacks its name. */
 		if (!sideband->time)
 			return (s32)((const struct record_task *)record)->ptid;
 		__attribute__((fallthrough));

@@ -3,18 +3,15 @@
 
 #include "pt/hot.h"
 
-#define NANOSECOND_WINDOW 100000000
+#define USUAL_HEAD 64
 
 /* The state of a run, which the compiler keeps in registers. */
 struct run {
+	struct pen pen;
 	struct fragments *cache;
-	struct buffer *text;
 	const struct slice *slice;
 	const struct pt_edge *edges;
 	u32 space, column;
-	char *out, *limit;
-	const char *head;
-	size_t head_size, digits_at;
 };
 
 static void print_run_head(const struct styles *styles, struct head *head,
@@ -23,21 +20,12 @@ static void print_run_head(const struct styles *styles, struct head *head,
 	struct printer printer = { .styles = styles, .text = &head->text };
 	bool nanoseconds = styles->options->nanoseconds;
 	struct line line = line_of_slice(slice);
-	u64 until;
 
+	head_reset(head, slice, tsc, time, nanoseconds ? DIGITS_SPAN : NSEC_PER_SEC);
 	line.style = &styles->made[lists_instructions(styles) ? MADE_INSTRUCTION : MADE_BRANCH];
 	line.tsc = tsc;
-	line.time = time - time % (nanoseconds ? NANOSECOND_WINDOW : NSEC_PER_SEC);
-	task_comm(slice->task, tsc, &until);
-	head->task = slice->task;
-	head->stream = slice->stream;
-	head->first_tsc = tsc;
-	head->tsc_span = MAX(until - tsc, 1);
-	head->first_time = line.time;
-	head->text.nr = 0;
-	buffer_reserve(&head->text, 0);
+	line.time = head->first_time;
 	print_head(&printer, &line);
-	/* With no time, the digits land on the body before that is written. */
 	head->digits_at = head->text.nr;
 	if (line.style->fields & FIELD_TIME)
 		head->digits_at -= nanoseconds ? 10 : 8;
@@ -58,7 +46,7 @@ static __always_inline u64 time_digits(u64 time, bool nanoseconds)
 static __always_inline u32 stamp(const struct head *head, struct time_conv clock, bool nanoseconds,
 				 const struct pt_mark **marks, u32 begin, u32 end, u64 *digits)
 {
-	u64 window = nanoseconds ? NANOSECOND_WINDOW : NSEC_PER_SEC, carried = 0;
+	u64 window = head->time_span, carried = 0;
 	u64 first_tsc = head->first_tsc, tsc_span = head->tsc_span;
 	const struct pt_mark *mark = *marks;
 
@@ -93,35 +81,6 @@ static __always_inline char *blank(char *to, size_t size, size_t usual)
 	return to + size;
 }
 
-/* Writes the head of a line whose body has @size bytes. */
-static __always_inline bool start_line(struct run *run, u64 digits, size_t size)
-{
-	if (unlikely(run->head_size + size >= (size_t)(run->limit - run->out))) {
-		struct buffer *text = run->text;
-
-		text->nr = run->out - text->chars;
-		if (!buffer_grow(text, run->head_size + size))
-			return false;
-		run->out = text->chars + text->nr;
-		run->limit = text->chars + text->room;
-	}
-	copy_wide(run->out, run->head, run->head_size, 64);
-	memcpy(run->out + run->digits_at, &digits, sizeof(digits));
-	return true;
-}
-
-static __always_inline bool put_line(struct run *run, u64 digits, const char *body, size_t size,
-				     size_t usual)
-{
-	char *end;
-
-	if (!start_line(run, digits, size))
-		return false;
-	end = copy_wide(run->out + run->head_size, body, size, usual);
-	run->out = size ? end : run->out;
-	return true;
-}
-
 static __always_inline bool put_edge(struct run *run, u64 digits, u32 number,
 				     enum fragment_form form)
 {
@@ -132,13 +91,8 @@ static __always_inline bool put_edge(struct run *run, u64 digits, u32 number,
 	if (unlikely(!at))
 		return false;
 	if (form == FRAGMENT_LINE)
-		return put_line(run, digits, at, size, 192);
-	for (const char *end = at + size; at < end; at += sizeof(u32) + size) {
-		size = load32(at);
-		if (!put_line(run, digits, at + sizeof(u32), size, 128))
-			return false;
-	}
-	return true;
+		return pen_line(&run->pen, digits, at, size, (struct usual){ USUAL_HEAD, 192 });
+	return pen_lines(&run->pen, digits, at, size, (struct usual){ USUAL_HEAD, 128 });
 }
 
 static __always_inline bool put_edges(struct run *run, const u64 *digits, u32 position, u32 end,
@@ -153,27 +107,39 @@ static __always_inline bool put_edges(struct run *run, const u64 *digits, u32 po
 	return true;
 }
 
+/* The parts of a FRAGMENT_CALL, which follow each other from @at on. */
+struct call_text {
+	const char *at;
+	size_t before, name, after;
+};
+
+static __always_inline struct call_text call_text(const char *at, size_t size)
+{
+	struct call_text call = { at + 2 * sizeof(u32), load32(at), load32(at + sizeof(u32)), 0 };
+
+	call.after = size - 2 * sizeof(u32) - call.before - call.name;
+	return call;
+}
+
 static __always_inline bool put_call(struct run *run, u64 digits, u32 number, u32 depth)
 {
-	size_t size, before, name, indent, pad;
+	size_t size, indent, pad;
 	const char *at =
 		fragment_get(run->cache, run->slice, run->space, run->edges, number, &size);
+	struct call_text call;
 	char *out;
 
 	if (unlikely(!at || !size))
 		return at;
-	before = load32(at);
-	name = load32(at + sizeof(u32));
-	at += 2 * sizeof(u32);
-	size -= 2 * sizeof(u32);
-	indent = call_indent(depth, name);
-	pad = call_padding(&run->column, indent + name);
-	if (!start_line(run, digits, size + indent + pad))
+	call = call_text(at, size);
+	indent = call_indent(depth, call.name);
+	pad = call_padding(&run->column, indent + call.name);
+	if (!pen_head(&run->pen, digits, size + indent + pad, USUAL_HEAD))
 		return false;
-	out = copy_wide(run->out + run->head_size, at, before, 96);
-	out = copy_wide(blank(out, indent, 160), at + before, name, 64);
-	run->out = copy_wide(blank(out, pad, 96), at + before + name, size - before - name,
-			     COPY_WIDTH);
+	out = copy_wide(run->pen.out + run->pen.head_size, call.at, call.before, 96);
+	out = copy_wide(blank(out, indent, 160), call.at + call.before, call.name, 64);
+	run->pen.out = copy_wide(blank(out, pad, 96), call.at + call.before + call.name, call.after,
+				 COPY_WIDTH);
 	return true;
 }
 
@@ -196,10 +162,7 @@ static __always_inline bool put_calls(struct run *run, const u64 *digits, u32 be
 static bool choose_head(const struct styles *styles, struct head *head, const struct slice *slice,
 			u64 tsc, u64 time)
 {
-	if (head->task != slice->task || head->stream != slice->stream ||
-	    tsc - head->first_tsc >= head->tsc_span ||
-	    time - head->first_time >=
-		    (styles->options->nanoseconds ? NANOSECOND_WINDOW : NSEC_PER_SEC))
+	if (!head_fits(head, slice, tsc, time))
 		print_run_head(styles, head, slice, tsc, time);
 	return !head->text.failed;
 }
@@ -209,9 +172,8 @@ PT_HOT static bool render_edges(struct renderer *renderer, struct plan *plan,
 {
 	const struct styles *styles = renderer->fragments.styles;
 	const struct slice *slice = item->slice;
-	struct head *head = &renderer->heads[slice->stream->index % CACHED_HEADS];
+	struct head *head = head_of(&renderer->heads, slice);
 	struct run run = { .cache = &renderer->fragments.cache,
-			   .text = &plan->text,
 			   .slice = slice,
 			   .edges = edges,
 			   .space = slice->view->space.id,
@@ -226,11 +188,10 @@ PT_HOT static bool render_edges(struct renderer *renderer, struct plan *plan,
 		clock = styles->recording->clock;
 		clock.zero -= plan->origin;
 	}
-	if (!buffer_reserve(run.text, 0) ||
+	if (!buffer_reserve(&plan->text, 0) ||
 	    !array_reserve(&renderer->digits, slice->end - slice->begin))
 		return false;
-	run.out = run.text->chars + run.text->nr;
-	run.limit = run.text->chars + run.text->room;
+	pen_open(&run.pen, &plan->text);
 	for (u32 begin = slice->begin, end; ok && begin < slice->end; begin = end) {
 		u64 *digits = renderer->digits.at;
 
@@ -238,9 +199,7 @@ PT_HOT static bool render_edges(struct renderer *renderer, struct plan *plan,
 			mark++;
 		if (!choose_head(styles, head, slice, mark->tsc, tsc_to_time(&clock, mark->tsc)))
 			return false;
-		run.head = head->text.chars;
-		run.head_size = head->text.nr;
-		run.digits_at = head->digits_at;
+		pen_use(&run.pen, head);
 		end = stamp(head, clock, styles->options->nanoseconds, &mark, begin, slice->end,
 			    digits);
 		if (call)
@@ -250,7 +209,7 @@ PT_HOT static bool render_edges(struct renderer *renderer, struct plan *plan,
 		else
 			ok = put_edges(&run, digits, begin, end, FRAGMENT_LINE);
 	}
-	run.text->nr = run.out - run.text->chars;
+	pen_close(&run.pen);
 	return ok;
 }
 
@@ -259,7 +218,7 @@ bool render_quoted(struct renderer *renderer, struct buffer *text, const struct 
 {
 	const struct styles *styles = renderer->fragments.styles;
 	const struct slice *slice = line->slice;
-	struct head *head = &renderer->heads[slice->stream->index % CACHED_HEADS];
+	struct head *head = head_of(&renderer->heads, slice);
 	u64 digits;
 	size_t size;
 	const char *at = fragment_get(&renderer->fragments.cache, slice, slice->view->space.id,
@@ -279,15 +238,14 @@ bool render_quoted(struct renderer *renderer, struct buffer *text, const struct 
 		size = load32(at);
 		at += sizeof(u32);
 	} else if (renderer->fragments.form == FRAGMENT_CALL) {
-		u32 before = load32(at), name = load32(at + sizeof(u32));
+		struct call_text call = call_text(at, size);
 
-		at += 2 * sizeof(u32);
-		buffer_add(text, at, before);
+		buffer_add(text, call.at, call.before);
 		text_spaces(text, line->indent);
-		buffer_add(text, at + before, name);
+		buffer_add(text, call.at + call.before, call.name);
 		text_spaces(text, line->pad);
-		at += before + name;
-		size -= 2 * sizeof(u32) + before + name;
+		at = call.at + call.before + call.name;
+		size = call.after;
 	}
 	buffer_add(text, at, size - 1);
 	print_ipc(text, line);
@@ -300,8 +258,7 @@ void renderer_free(struct renderer *renderer)
 	fragments_free(&renderer->fragments.cache);
 	free(renderer->digits.at);
 	buffer_free(&renderer->frames.text);
-	for (size_t i = 0; i < CACHED_HEADS; i++)
-		buffer_free(&renderer->heads[i].text);
+	heads_free(&renderer->heads);
 }
 
 bool render_run(struct renderer *renderer, struct plan *plan, const struct item *item,

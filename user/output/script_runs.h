@@ -3,24 +3,13 @@
 #ifndef PTCAP_OUTPUT_SCRIPT_RUNS_H
 #define PTCAP_OUTPUT_SCRIPT_RUNS_H
 
+#include "output/pen.h"
 #include "output/script_fragments.h"
-
-#define CACHED_HEADS 64
-
-/* The start of one task's lines on one stream. Only the last digits of the time vary. */
-struct head {
-	const struct task *task;
-	const struct stream *stream;
-	u64 first_tsc, tsc_span; /* in which the task keeps its name */
-	u64 first_time;		 /* with those digits at zero */
-	size_t digits_at;
-	struct buffer text;
-};
 
 /* One for each thread. */
 struct renderer {
 	struct script_fragments fragments;
-	struct head heads[CACHED_HEADS];
+	struct heads heads;
 	struct frame_cache frames;
 	ARRAY(u64) digits; /* for each edge of a slice */
 };

@@ -437,7 +437,7 @@ void plan_event(struct planner *planner, const struct slice *slice)
 		line.flags |= PT_BRANCH;
 	line.payload = event->payload;
 	/* perf does not note the offset of a PSB that it had to search for. */
-	if (slice->opens && (joins_snapshots(planner->recording) || slice->stretch == 1))
+	if (slice->opens && (recording_is_partial(planner->recording) || slice->stretch == 1))
 		line.payload = account->psb;
 	if (event->type == PT_EVENT_PSB)
 		account->psb = line.payload;

@@ -50,7 +50,7 @@ static bool print_frames(struct printer *printer, const struct line *line, u64 a
 static bool copy_frames(struct printer *printer, const struct line *line, u64 address)
 {
 	struct frame_cache *cache = printer->frames;
-	struct frame *frame =
+	struct frame_text *frame =
 		&cache->frames[address * 0x9e3779b97f4a7c15 >> (64 - FRAME_CACHE_BITS)];
 	struct buffer *text = printer->text;
 	size_t start = text->nr;
@@ -67,8 +67,10 @@ static bool copy_frames(struct printer *printer, const struct line *line, u64 ad
 		cache->text.nr = 0;
 	}
 	if (!text->failed && buffer_reserve(&cache->text, text->nr - start)) {
-		*frame = (struct frame){ address,	 line->view->space.id, line->style->fields,
-					 cache->text.nr, text->nr - start,     stops };
+		*frame = (struct frame_text){
+			address,	line->view->space.id, line->style->fields,
+			cache->text.nr, text->nr - start,     stops
+		};
 		buffer_add(&cache->text, text->chars + start, frame->size);
 	}
 	return stops;

@@ -25,8 +25,6 @@ struct sort_order {
 	size_t nr;
 };
 
-extern const char *const sort_key_names[NR_SORT_KEYS];
-
 /* "comm,dso,sym". With @notices, a key that only perf has is noted there and left out. */
 int sort_order_parse(const char *text, struct sort_order *order, struct notices *notices,
 		     struct error *err);

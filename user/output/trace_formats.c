@@ -3,6 +3,8 @@
 
 #include <traceevent/event-parse.h>
 
+#include "image/kernel.h"
+
 #define TRACING_MAGIC "\027\010\104tracing"
 
 struct trace_formats {
@@ -41,7 +43,7 @@ static char *name_function(void *context, unsigned long long *address, char **mo
 	if (!place.symbol || !place.kernel)
 		return NULL;
 	*address -= place.offset;
-	*module = strcmp(place.dso, "[kernel.kallsyms]") ? (char *)place.dso_short : NULL;
+	*module = strcmp(place.dso, KERNEL_NAME) ? (char *)place.dso_short : NULL;
 	return (char *)place_name(&place);
 }
 

@@ -65,7 +65,7 @@ static inline struct location pt_block_last(const struct pt_block *block)
 static inline struct pt_block pt_edge_block(const struct pt_edge *edge)
 {
 	return (struct pt_block){
-		.start = { edge->from.region, edge->from.offset - edge->lead },
+		.start = pt_edge_start(edge),
 		.lead = edge->lead,
 		.mode = pt_mode_of_bits(edge->bits),
 	};

@@ -45,6 +45,11 @@ struct pt_edge {
 	bool conditional; /* it ends at a conditional branch, taken or not */
 };
 
+static inline struct location pt_edge_start(const struct pt_edge *edge)
+{
+	return (struct location){ edge->from.region, edge->from.offset - edge->lead };
+}
+
 /* Did the instruction at @from run? Otherwise something came before it. */
 static inline bool pt_edge_completes(const struct pt_edge *edge)
 {
@@ -74,6 +79,12 @@ enum pt_error {
 	PT_ERROR_LOOP = 10,
 	PT_ERROR_EMULATED_PTWRITE = 11,
 };
+
+/* Trace that was never saved, rather than trace that could not be decoded. */
+static inline bool pt_error_is_gap(enum pt_error error)
+{
+	return error == PT_ERROR_OVERFLOW || error == PT_ERROR_LOST;
+}
 
 enum pt_event_type {
 	PT_EVENT_ERROR,	      /* payload: enum pt_error. What ran next is unknown. */
