@@ -217,6 +217,7 @@ void packet_mtc(struct pt *pt, uint8_t periods);
 void packet_cyc(struct pt *pt, uint64_t cycles);
 
 /* timing.c */
+void timing_allow_mid_block(void);
 void timing_start(struct pt *pt);
 void timing_report(struct pt *pt);
 void timing_poll(struct pt *pt);

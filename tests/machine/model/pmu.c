@@ -133,6 +133,7 @@ void pmu_deliver_pmi(struct pt *pt)
 		qemu_mutex_lock_iothread();
 	if (!(*entry & APIC_LVT_MASKED) && extract32(*entry, 8, 3) == APIC_DM_NMI) {
 		*entry |= APIC_LVT_MASKED;
+		timing_allow_mid_block();
 		cpu_interrupt(env_cpu(pt->env), CPU_INTERRUPT_NMI);
 	}
 	if (!locked)

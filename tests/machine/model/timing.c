@@ -7,9 +7,17 @@
 /* An MTC holds eight bits, so a decoder cannot bridge many more missing ones than this. */
 #define MAX_MTC_GAP 200
 
+/* When instructions pace the clock, QEMU wants to be told before a block reads it or interrupts. */
+void timing_allow_mid_block(void)
+{
+	if (current_cpu)
+		current_cpu->can_do_io = true;
+}
+
 uint64_t pt_tsc(void)
 {
-	return cpu_get_clock() / NS_PER_TSC;
+	timing_allow_mid_block();
+	return cpus_get_virtual_clock() / NS_PER_TSC;
 }
 
 static uint64_t now(const struct pt *pt)
