@@ -26,7 +26,7 @@ static void assert_whole_stream(const struct session *session, struct buffer *tr
 
 static void streams_lap_rings_of_any_size(void **state __maybe_unused)
 {
-	static const u64 sizes[] = { 32 * KIB, 36 * KIB, 260 * KIB, 1536 * KIB, 2052 * KIB };
+	static const u64 sizes[] = { 32 * KIB, 36 * KIB, 260 * KIB, 1536 * KIB, 4100 * KIB };
 	struct random random = random_seeded(1);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {

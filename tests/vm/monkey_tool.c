@@ -5,13 +5,15 @@
  *	monkey_tool calls SEED STEPS	one process
  *	monkey_tool workers SEED KILLS	several at once, killed at random moments
  *	monkey_tool faults		fails each allocation of a session in turn
- *	monkey_tool load N		loads ./ptcap.ko, failing the Nth allocation
+ *	monkey_tool loads		the same for loading ./ptcap.ko
  */
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/klog.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -20,6 +22,8 @@
 
 #define WORKERS 5
 #define EVENTS 4
+#define KLOG_READ_ALL 3
+#define KLOG_CLEAR 5
 #define FAIL_NTH "/proc/thread-self/fail-nth"
 
 struct monkey {
@@ -215,66 +219,110 @@ static int run_workers(u32 seed, u64 kills)
 	return !all_killed;
 }
 
-/* Whether every step of a session worked. */
-static bool whole_session(struct monkey *m)
+/* The error of the first step that failed, or 0. */
+static int whole_session(struct monkey *m)
 {
 	struct perf_event_attr source = { .type = PERF_TYPE_SOFTWARE,
 					  .size = sizeof(source),
 					  .config = PERF_COUNT_SW_DUMMY };
-	int fd = open(PTCAP_DEVICE, O_RDWR | O_CLOEXEC), gate, event = open_event(&source, 0, -1);
-	bool worked = !ioctl(fd, PTCAP_IOC_SETUP, &m->setup) && !add_cpu(fd, 0) && !add_cpu(fd, 1);
-	void *data = mmap(NULL, 2 * m->setup.ring_size, PROT_READ, MAP_SHARED, fd,
-			  (off_t)PTCAP_MAP_OFFSET(1, PTCAP_MAP_DATA));
+	struct ptcap_trigger trigger = { .perf_fd = -1, .role = PTCAP_TRIGGER_HIT };
+	int fd = open(PTCAP_DEVICE, O_RDWR | O_CLOEXEC), gate = -1, error = 0;
+	u64 size = 2 * m->setup.ring_size;
+	void *data = MAP_FAILED;
 
 	m->gate.config1 = fd;
-	gate = open_event(&m->gate, 0, -1);
-	worked &= !ioctl(fd, PTCAP_IOC_ADD_TRIGGER,
-			 &(struct ptcap_trigger){ .perf_fd = event, .role = PTCAP_TRIGGER_HIT });
-	worked &= !ioctl(fd, PTCAP_IOC_START, 0) && gate >= 0 && data != MAP_FAILED;
+	if (fd >= 0 && !ioctl(fd, PTCAP_IOC_SETUP, &m->setup) && !add_cpu(fd, 0) && !add_cpu(fd, 1))
+		data = mmap(NULL, size, PROT_READ, MAP_SHARED, fd,
+			    (off_t)PTCAP_MAP_OFFSET(1, PTCAP_MAP_DATA));
+	if (data != MAP_FAILED)
+		gate = open_event(&m->gate, 0, -1);
+	if (gate >= 0)
+		trigger.perf_fd = open_event(&source, 0, -1);
+	if (trigger.perf_fd < 0 || ioctl(fd, PTCAP_IOC_ADD_TRIGGER, &trigger) ||
+	    ioctl(fd, PTCAP_IOC_START, 0))
+		error = errno;
 	write_numbers(0, 100);
-	munmap(data, 2 * m->setup.ring_size);
-	close(event);
+	close(trigger.perf_fd);
 	close(gate);
+	/* This allocates too. */
+	while (data != MAP_FAILED && munmap(data, size))
+		;
 	close(fd);
-	return worked;
+	return error;
+}
+
+/* Makes the @nth allocation from now fail, or none. Returns what was left of the last count. */
+static long fail_nth(long nth)
+{
+	static int control;
+	char left[24] = "";
+
+	control = control ?: open(FAIL_NTH, O_RDWR | O_CLOEXEC);
+	if (pread(control, left, sizeof(left) - 1, 0) < 1 || dprintf(control, "%ld", nth) < 0)
+		exit(1);
+	return strtol(left, NULL, 10);
 }
 
 static int run_faults(void)
 {
-	int control = open(FAIL_NTH, O_RDWR | O_CLOEXEC), failures = 0;
+	int failures = 0, error, nth = 0;
 	struct monkey m = new_monkey(0);
-	char left[16] = "0";
 
-	for (int nth = 1; *left == '0'; nth++) {
-		bool worked;
-
-		if (dprintf(control, "%d", nth) < 0)
-			return 1;
-		worked = whole_session(&m);
-		if (pread(control, left, sizeof(left), 0) < 1 || write(control, "0", 1) != 1)
-			return 1;
-		failures += !worked;
+	while (!(error = whole_session(&m))) {
+		fail_nth(++nth);
+		failures += !!whole_session(&m);
+		if (fail_nth(0))
+			break;
 	}
-	printf("%d allocations made a session fail\n", failures);
-	return failures < 30 || !whole_session(&m);
+	printf("%d of %d allocations made a session fail\n", failures, nth);
+	if (error)
+		printf("after the last, sessions fail: %s\n", strerror(error));
+	return failures < 30 || error;
 }
 
-static int run_load(const char *nth)
+/* Loads and unloads the module. With @nth too large, returns how many allocations a load takes. */
+static long try_load(long nth, bool *loaded)
 {
 	int module = open("ptcap.ko", O_RDONLY | O_CLOEXEC);
-	int control = open(FAIL_NTH, O_WRONLY | O_CLOEXEC);
 
-	if (write(control, nth, strlen(nth)) < 0)
-		return 2;
-	_exit(syscall(SYS_finit_module, module, "", 0) != 0);
+	klogctl(KLOG_CLEAR, NULL, 0);
+	fail_nth(nth);
+	*loaded = !syscall(SYS_finit_module, module, "", 0);
+	nth -= fail_nth(0);
+	close(module);
+	if (*loaded && syscall(SYS_delete_module, "ptcap", 0))
+		exit(1);
+	return nth;
+}
+
+/* Needs initcall_debug. */
+static bool init_was_called(void)
+{
+	char log[16 * KIB] = "";
+
+	return klogctl(KLOG_READ_ALL, log, sizeof(log) - 1) > 0 && strstr(log, "initcall ");
+}
+
+/* From the last allocation backwards, until they are the kernel's loader's. */
+static int run_loads(void)
+{
+	int failures = 0, tried = 0;
+	bool loaded;
+
+	for (long nth = try_load(INT_MAX, &loaded); nth && init_was_called(); nth--, tried++) {
+		try_load(nth, &loaded);
+		failures += !loaded;
+	}
+	printf("%d of %d allocations made the load fail\n", failures, tried);
+	return failures < 20;
 }
 
 int main(int argc, char **argv)
 {
 	if (argc == 2 && !strcmp(argv[1], "faults"))
 		return run_faults();
-	if (argc == 3 && !strcmp(argv[1], "load"))
-		return run_load(argv[2]);
+	if (argc == 2 && !strcmp(argv[1], "loads"))
+		return run_loads();
 	if (argc != 4)
 		return 2;
 	return (strcmp(argv[1], "calls") ? run_workers : run_calls)(strtoul(argv[2], NULL, 0),
