@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# Sourced by the module's scenarios, which all run on the unkind model.
+# Sourced by the module's scenarios.
 
-MODEL=unkind${MODEL:+,$MODEL}
 # shellcheck source=tests/vm/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 # shellcheck source=tests/oracle/lib.sh
@@ -94,7 +93,13 @@ last_act() {
 
 # verdict: passes the lines of checks through, and fails if one did. For scripts run on their own.
 verdict() {
-	awk '{ print; fflush() } /^not ok/ { failed = 1 } END { exit failed }'
+	local line status=0
+
+	while IFS= read -r line; do
+		printf '%s\n' "$line"
+		[[ $line != 'not ok'* ]] || status=1
+	done
+	return $status
 }
 
 # tally: how many lines each tid starts.

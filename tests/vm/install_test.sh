@@ -13,13 +13,7 @@ ROOT=$SCRATCH/root
 ARCHIVE=$BUILD/installed.tar
 WITHOUT_MODULE=1
 
-# DKMS is unpacked, and kept to $ROOT, so that the test changes nothing on this machine.
-fetch_dkms() {
-	# shellcheck source=/dev/null
-	. "$TOP/tests/machine/common.sh"
-	once "$CACHE/dkms" sh -c 'apt-get download dkms && dpkg-deb -x ./*.deb .'
-}
-
+# DKMS is kept to $ROOT, so that the test changes nothing on this machine.
 prepare_root() {
 	release=$("$TOP/tests/machine/kernel" "$1" release)
 	rm -rf "$ROOT"
@@ -95,7 +89,7 @@ guest() {
 
 [ -z "${PT_GUEST-}" ] || scenario
 
-check "DKMS is at hand" fetch_dkms
+check "DKMS is at hand" unpack dkms
 prepare_root 6.1
 check "the packages build, and DKMS installs the module from them" from_packages
 finish_root /usr

@@ -8,6 +8,14 @@ SCENARIO=$(realpath "$0")
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
 KERNELS=(6.1 6.12)
+MODEL=unkind${MODEL:+,$MODEL}
+
+# unpack PACKAGE: into $CACHE/PACKAGE, for one that would change this machine if installed.
+unpack() {
+	# shellcheck source=tests/machine/common.sh
+	. "$TOP/tests/machine/common.sh"
+	once "$CACHE/$1" sh -c "apt-get download $1 && dpkg-deb -x ./*.deb ."
+}
 
 # label NAME: tells apart the checks of each boot.
 label() {
@@ -26,7 +34,7 @@ boot() {
 		echo "not ok - the module builds"
 		return
 	fi
-	"$TOP/tests/machine/run" --kernel "$KERNEL" --out "$OUT" --model "${MODEL-}" \
+	"$TOP/tests/machine/run" --kernel "$KERNEL" --out "$OUT" --model "$MODEL" \
 		"${@//@OUT@/$OUT}" "$SCENARIO" "$name" 2>&1 || status=$?
 	check "the machine ran cleanly to the end" equal 0 "$status"
 	if declare -F host >/dev/null; then

@@ -67,10 +67,10 @@ same_coverage() {
 	done
 	runs '' "filter work @ $TOOL, filter leaf @ $TOOL" 20 2000 20 | diff expected -
 	runs '' "$BOTH, filter idle @ $TOOL" 20 2000 20 | diff expected -
-	pt-model unkind
-	runs cyc "$BOTH" 20 2000 20 >unkind
 	pt-model -unkind
-	diff expected unkind
+	runs cyc "$BOTH" 20 2000 20 >kind
+	pt-model unkind
+	diff expected kind
 }
 
 # partial STATUS ROUNDS: the line on standard input has that status, and some of those calls.

@@ -5,7 +5,6 @@
 # shellcheck source=tests/vm/driver.sh
 . "$(dirname "$0")/driver.sh"
 
-GROUP=4242
 PARANOID=/proc/sys/kernel/perf_event_paranoid
 
 stranger() {
@@ -13,7 +12,7 @@ stranger() {
 }
 
 member() {
-	setpriv --reuid 65534 --regid 65534 --groups $GROUP "$@"
+	setpriv --reuid 65534 --regid 65534 --groups ptcap "$@"
 }
 
 gets_nothing() {
@@ -54,6 +53,24 @@ locked_down() {
 	refused 'Secure Boot.*mokutil' ptcap --status
 }
 
+# The manual's commands, with udev running.
+grant_the_group() {
+	local PATH=$CACHE/udev/bin:$PATH
+
+	mkdir upper work
+	modprobe overlay
+	mount -t overlay -o lowerdir=/etc,upperdir=upper,workdir=work overlay /etc
+	mkdir -p /etc/udev/rules.d /etc/sysctl.d
+	sed -i /^ptcap:/d /etc/group
+	echo 3 >$PARANOID
+	(exec -a systemd-udevd udevadm --daemon)
+	sed -n '/^sudo groupadd/,/udevadm/ { s/sudo //g; p }' "$TOP/Documentation/installing.md" >commands
+	bash -e commands
+	udevadm settle
+	udevadm control --exit
+	equal '660 root ptcap 2' "$(stat -c '%a %U %G' /dev/ptcap) $(<$PARANOID)"
+}
+
 guest() {
 	insmod "$MODULE"
 	# The checkout may be closed to other users.
@@ -63,9 +80,7 @@ guest() {
 	check "by default a user gets nothing" gets_nothing 'cannot open /dev/ptcap' stranger true
 	check "--status tells that user what to do" refused 'join the group' stranger ./ptcap --status
 
-	# What the documented udev rule does.
-	chown :$GROUP /dev/ptcap
-	chmod 660 /dev/ptcap
+	check "the documented udev rule opens the device to a group" grant_the_group
 	check "a user outside the group still gets nothing" gets_nothing 'cannot open' stranger true
 	check "a member traces its own command" member ./ptcap --driver=ptcap -o own.bin -- ./turns
 	check "but not the kernel" gets_nothing 'no right' member -e intel_pt//k true
@@ -87,4 +102,5 @@ host() {
 	check "the member's trace decodes" decodes own.bin
 }
 
+[ -n "${PT_GUEST-}" ] || check "udev is at hand" unpack udev
 scenario --memory 1G
