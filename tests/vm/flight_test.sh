@@ -60,11 +60,14 @@ stays_flat() {
 	((late < early + 3072))
 }
 
-# The command stops the recorder for a while, so that nobody empties the rings.
+# The command stops the recorder for a while, so that nobody empties the rings. Where the tail is
+# by then matters to the kernel's driver, and differs each time.
 stalled() {
-	# shellcheck disable=SC2016
-	record stalled --driver=perf -m 32K -- sh -c \
-		'kill -STOP $PPID; branches 400; kill -CONT $PPID; sleep 0.5; branches 600'
+	for i in {1..12}; do
+		# shellcheck disable=SC2016
+		record "stalled-$i" --driver=perf -m 32K -- sh -c \
+			'kill -STOP $PPID; branches 400; kill -CONT $PPID; sleep 0.1; branches 600'
+	done
 }
 
 guest() {
@@ -148,12 +151,12 @@ long_run_decodes() {
 }
 
 gaps_and_no_errors() {
-	equal 0 "$(count errors stalled.bin)"
-	(($(count gaps stalled.bin) > 0))
+	equal 0 "$(count errors "$1")"
+	(($(count gaps "$1") > 0))
 }
 
 host() {
-	check "the kernel driver's gaps are marked, and clean" gaps_and_no_errors
+	check "the kernel driver's gaps are marked, and clean" each gaps_and_no_errors stalled-*.bin
 	check "three snapshots decode" three_snapshots one.bin
 	check "the kernel driver's too" three_snapshots perf.bin
 	check "each file decodes alone" file_for_each

@@ -30,9 +30,11 @@ guest() {
 	check "records" record_all
 }
 
-# branches FILE: the functions of interest, once for each branch taken in them.
+# branches FILE: the functions of interest, once for each branch taken in them. An interrupt
+# can come anywhere, and is left out.
 branches() {
-	ptcap-decode -i "$1" --strict --itrace=b -F ip,sym | awk '$2 ~ /^(jit_|first|second)/ { printf "%s ", $2 }'
+	ptcap-decode -i "$1" --strict --itrace=b -F flags,ip,sym |
+		awk '$1 ~ /^(jcc|jmp|return)$/ && $3 ~ /^(jit_|first|second)/ { printf "%s ", $3 }'
 }
 
 decodes() {

@@ -34,6 +34,7 @@ ptcap_first() {
 
 two_sessions() {
 	start_recorder ptcap -C 0 -m 1536K --no-embed -o cpu0.bin
+	taskset -c 0 sleep 0.1
 	ptcap -C 1 -S -m 64K --no-embed -o cpu1.bin -- taskset -c 1 ptcap --status >report
 	cat report
 	grep -A1 "pid $recorder, uid 0, stream mode, running" report |

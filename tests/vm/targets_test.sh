@@ -24,7 +24,7 @@ poke() {
 while_poked() {
 	steered "$@"
 	poke
-	sleep 0.2
+	taskset -c 1 sleep 0.2
 	stop
 }
 
