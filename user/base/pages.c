@@ -9,12 +9,12 @@
 /* A small job stays in the small pages at the start, and never pays for clearing a huge one. */
 #define SMALL_START (512UL << 10)
 
-void *pages_reserve(size_t wanted)
+void *pages_reserve(size_t size)
 {
-	size_t size = roundup(wanted, PAGE);
-	u8 *map = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
+	size_t whole = roundup(size, PAGE);
+	u8 *map = mmap(NULL, whole + HUGE_PAGE, PROT_READ | PROT_WRITE,
 		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	size_t small = size > 4 * HUGE_PAGE ? SMALL_START : 0;
+	size_t small = whole > 4 * HUGE_PAGE ? SMALL_START : 0;
 	size_t skip;
 
 	if (map == MAP_FAILED)
@@ -22,8 +22,8 @@ void *pages_reserve(size_t wanted)
 	skip = -((uintptr_t)map + small) % HUGE_PAGE;
 	if (skip)
 		munmap(map, skip);
-	munmap(map + skip + size, HUGE_PAGE - skip);
-	madvise(map + skip + small, size - small, MADV_HUGEPAGE);
+	munmap(map + skip + whole, HUGE_PAGE - skip);
+	madvise(map + skip + small, whole - small, MADV_HUGEPAGE);
 	return map + skip;
 }
 
