@@ -196,6 +196,11 @@ static void offer(struct planner *planner, struct line *line, const struct trail
 	plan_line(planner, ITEM_SAMPLE, line);
 }
 
+static bool frequency_is_due(const struct planner *planner, const struct account *account)
+{
+	return account->ratio != account->shown_ratio && planner->styles->made[MADE_CBR].name;
+}
+
 /*
  * A frequency from before a --time span, or from among the events that are skipped, still holds
  * afterwards. It is shown at the next thing that happens, a few events before skipping ends.
@@ -204,7 +209,7 @@ static void offer_frequency(struct planner *planner, struct account *account, co
 {
 	struct line line;
 
-	if (account->ratio == account->shown_ratio || !planner->styles->made[MADE_CBR].name ||
+	if (!frequency_is_due(planner, account) ||
 	    planner->skipped + 4 < planner->options->itrace.skip)
 		return;
 	line = *at;
@@ -318,8 +323,7 @@ static void plan_edge(struct planner *planner, struct account *account, struct l
 
 	line->edge = edge - planner->edges;
 	line->quoted =
-		planner->quotes && !account->ending.size &&
-		(account->ratio == account->shown_ratio || !planner->styles->made[MADE_CBR].name);
+		planner->quotes && !account->ending.size && !frequency_is_due(planner, account);
 	for (u32 nth = 0; nth < leading; nth++)
 		plan_instruction(planner, account, line, trail, nth,
 				 account->instructions + nth + 1);

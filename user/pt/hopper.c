@@ -137,7 +137,7 @@ static __always_inline u32 guess(const struct pass *pass, u32 shift, const u64 i
 	return pass->index[pt_hop_hash(ips, tokens, closed) >> shift];
 }
 
-/* Counts a hit for @key, which is likely to be the hop at @taken. NULL if it is no hop. */
+/* Counts a hit for the hop, whose number was guessed at @taken. NULL if it is no hop. */
 static __always_inline struct pt_hop *take(const struct pass *pass, size_t taken, const u64 ips[2],
 					   const u64 *tokens, bool closed)
 {

@@ -380,14 +380,9 @@ void walk_fup(struct pt_walker *w, struct walk_ip ip)
 		walk_bound_events(w, ip.address);
 		return;
 	}
-	/* They ran before the interrupt, which alone takes its time. */
-	if (w->rules->instruction_times)
-		list_cut(w);
 	/* The instructions on the way keep the time from before the interrupt. */
-	if (w->rules->instruction_times) {
+	if (w->rules->instruction_times)
 		walk_settle(w, space_address(w->space, w->cut.from));
-		w->cut.lead = w->cut.instructions = 0;
-	}
 	w->cut.flags &= ~PT_IN_TX;
 	w->cut.flags |= PT_BRANCH | (w->bound.abort ? PT_TX_ABORT : PT_ASYNC);
 	w->cut.indirect = true;
